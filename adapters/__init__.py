@@ -1,0 +1,1 @@
+"""What faces a person: the platforms, the terminal, the console, importers and the command line."""

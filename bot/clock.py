@@ -1,0 +1,40 @@
+"""Time: the clock that tests can move, time zones, and how dates are written."""
+
+import time
+from datetime import datetime
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+DAY_SECONDS = 86_400
+
+
+class Clock:
+    def now(self) -> float:
+        """Seconds since the epoch."""
+        return time.time()
+
+
+def zone_name(text: str) -> str | None:
+    """The IANA name that `text` means, in any letter case, or by its city alone."""
+    return _zones().get(text.strip().replace(" ", "_").lower())
+
+
+def day(seconds: float, zone: ZoneInfo) -> str:
+    return datetime.fromtimestamp(seconds, zone).date().isoformat()
+
+
+def minute(seconds: float, zone: ZoneInfo) -> str:
+    return datetime.fromtimestamp(seconds, zone).strftime("%Y-%m-%d %H:%M")
+
+
+def days(first_seconds: float, last_seconds: float, zone: ZoneInfo) -> str:
+    first, last = day(first_seconds, zone), day(last_seconds, zone)
+    return first if first == last else f"{first} – {last}"
+
+
+@cache
+def _zones() -> dict[str, str]:
+    names = sorted(available_timezones() - {"localtime"})
+    # Etc/GMT+3 is three hours behind UTC, the opposite of what a person means by GMT+3.
+    cities = {name.rpartition("/")[2].lower(): name for name in names if not name.startswith("Etc/")}
+    return cities | {name.lower(): name for name in names}

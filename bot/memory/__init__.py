@@ -1,0 +1,1 @@
+"""The layers of memory, and the prompt that is built from them."""

@@ -1,0 +1,171 @@
+"""The contract between the bot and an adapter: what arrives, what can be sent, and what the bot may ask."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+MAX_BUTTONS = 25
+MAX_ACTION_BYTES = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where something was said."""
+
+    session: str
+    """`telegram:CHAT_ID`, `telegram:CHAT_ID/TOPIC_ID`, `discord:CHANNEL_ID` or `terminal:NAME`."""
+    space: str | None
+    """`telegram:CHAT_ID` or `discord:SERVER_ID`. None in a private chat."""
+    title: str = ""
+    space_title: str = ""
+    parent: str | None = None
+    """The session of a Discord thread's channel, which passes on its access."""
+
+    @property
+    def platform(self) -> str:
+        return self.session.partition(":")[0]
+
+    @property
+    def private(self) -> bool:
+        return self.space is None
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    id: str
+    name: str
+    language: str | None = None
+    roles: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file that has not been downloaded yet. `download` raises PlatformError."""
+
+    name: str
+    media_type: str
+    size_bytes: int | None
+    download: Callable[[], Awaitable[bytes]]
+    duration_seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Quoted:
+    """A message in the same session that another one replies to. Its text is empty where the platform withholds it."""
+
+    message_id: str
+    sender: Sender
+    text: str
+    sent_at: int
+    from_bot: bool = False
+    reply_to: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A message, a command or a button press. The last two have the command line as their text: `/recall tea`."""
+
+    place: Place
+    sender: Sender
+    message_id: str
+    text: str
+    """Mentions read as names, and the bot's own is left out."""
+    sent_at: int
+    addressed: bool = True
+    """False for talk that the bot only overhears."""
+    pressed: bool = False
+    """True for a button press: the answer may replace the message that holds the button."""
+    forwarded: bool = False
+    quoted: Quoted | None = None
+    attachments: tuple[Attachment, ...] = ()
+    album_ids: tuple[str, ...] = ()
+    """The ids of the further messages of an album, which arrives as one Incoming."""
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    action: str
+    """A command line of at most MAX_ACTION_BYTES. A press runs it with the rights of whoever pressed."""
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The bot's own words. The text is plain: none of it is markup, though URLs may become links."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()
+    files: tuple[File, ...] = ()
+    private: bool = False
+    """Only the asker may see it."""
+    public: bool = False
+    """Everyone in the chat must see it, even where answers to commands are ephemeral."""
+    replaces: bool = False
+    """After a button press, it takes the place of the message that holds the button."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivered:
+    """What people saw of a model's answer: all of it, unless the platform failed midway."""
+
+    message_ids: tuple[str, ...]
+    text: str
+
+
+class PlatformError(Exception):
+    """The platform refused or could not be reached, after the adapter's own retries. The text is safe to log."""
+
+
+class Outlet(Protocol):
+    """Where the answers to one event go. Any method but `typing` may raise PlatformError."""
+
+    def typing(self) -> AbstractAsyncContextManager[object]: ...
+
+    async def send(self, reply: Reply) -> None: ...
+
+    async def stream(self, markdown: AsyncIterator[str]) -> Delivered:
+        """Shows the pieces of a model's answer as they come. Raises only if none of it could be shown."""
+
+    async def delete(self, message_ids: Sequence[str]) -> None:
+        """Takes back the bot's own messages. One that is already gone is no error."""
+
+
+class Platform(Protocol):
+    """Questions are answered for the moment of asking. Where an adapter cannot tell, it gives the closed answer."""
+
+    @property
+    def name(self) -> str: ...
+
+    def outlet(self, session: str, reply_to: str | None) -> Outlet:
+        """An outlet without an event: for a reminder, or an answer that a restart interrupted."""
+
+    async def readable_from(self, place: Place) -> Collection[str] | Literal["all"]:
+        """The other sessions of this group's space that may feed a reply here."""
+
+    async def readable_by(self, place: Place, user_id: str, sessions: Collection[str]) -> Collection[str]:
+        """Those of this space's `sessions` that the user can read."""
+
+    async def is_chat_admin(self, place: Place, user_id: str) -> bool: ...
+
+    async def hides_history(self, place: Place) -> bool:
+        """Whether new members are kept from seeing earlier messages."""
+
+    async def hearing_problem(self, place: Place) -> str | None:
+        """How to fix it, in the current language, if the platform withholds messages that do not address the bot."""
+
+    async def fetch(self, place: Place, message_id: str) -> Quoted | None:
+        """A message further up a chain of replies, where the platform can give it."""
+
+    def link(self, space: str | None, session: str, message_id: str) -> str | None:
+        """The address of an original message, where the platform has one."""
+
+    async def erased(self, session: str, texts: Collection[str] | None) -> None:
+        """Removes the adapter's own copies of forgotten messages. None means all of the session's."""

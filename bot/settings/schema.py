@@ -1,0 +1,306 @@
+"""Every setting, with its default and the description that the reference in the docs is made from."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    model_validator,
+)
+
+from bot.clock import zone_name
+from bot.strategies import STRATEGIES
+
+MIN_BUDGET_TOKENS = 100
+DEFAULT_PERSONA = (
+    "You are a warm, concise assistant in a chat. Answer in the language that the person writes in. "
+    "In a group, each message starts with its speaker's name; do not start yours with one."
+)
+
+
+def _folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _known_strategy(name: str) -> str:
+    if name not in STRATEGIES:
+        raise ValueError(f"use one of {', '.join(STRATEGIES)}")
+    return name
+
+
+def _known_zone(name: str) -> str:
+    if (known := zone_name(name)) is None:
+        raise ValueError('use an IANA time zone, such as "Europe/Lisbon"')
+    return known
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+        raise ValueError("use an address that starts with http:// or https://")
+    return url
+
+
+def _ids(value: Any) -> Any:
+    if isinstance(value, str | int):
+        value = str(value).split(",")
+    if not isinstance(value, list | tuple):
+        return value
+    ids = tuple(filter(None, (str(item).strip() for item in value)))
+    if not all(item == "*" or item.removeprefix("-").isdecimal() for item in ids):
+        raise ValueError("use numeric ids, not names; the bot tells a stranger their id in a private chat")
+    return ids
+
+
+def _no_wildcard(ids: tuple[str, ...]) -> tuple[str, ...]:
+    if "*" in ids:
+        raise ValueError('name each operator by id; "*" belongs in allow')
+    return ids
+
+
+Folded = BeforeValidator(_folded)
+Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, use_attribute_docstrings=True)
+
+
+class Bot(Section):
+    persona: str = DEFAULT_PERSONA
+    """The system prompt."""
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    """An IANA name. A person or a chat may set its own."""
+    language: Annotated[Literal["en", "zh"], Folded] = "en"
+    """The bot's own messages, where neither the person nor their platform names a language that it has."""
+
+
+class Endpoint(Section):
+    base_url: WebAddress = ""
+    """Any OpenAI-compatible endpoint. Empty means OpenAI."""
+    model: str = ""
+    """The chat model's name at that endpoint."""
+    api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the key."""
+    context_tokens: NonNegativeInt = 0
+    """The model's context size, if small: the budget shrinks to fit. 0 means unknown."""
+    max_reply_tokens: NonNegativeInt = 0
+    """The longest reply. 0 leaves it to the endpoint."""
+    timeout_seconds: PositiveFloat = 90
+    """How long the model may stay silent, before or during an answer."""
+    vision: bool = True
+    """Offer pictures to the model. One that refuses them is not asked again."""
+    tools: bool = True
+    """Offer the memory tools to the model. One that refuses them is not asked again."""
+    input_price: NonNegativeFloat = 0
+    """The price of a million prompt tokens, for `/usage`."""
+    cached_price: NonNegativeFloat | None = None
+    """The price of a million cached prompt tokens, if lower."""
+    output_price: NonNegativeFloat = 0
+    """The price of a million reply tokens."""
+    extra_body: dict[str, Any] = {}
+    """Further request fields, such as `temperature` or `reasoning_effort`."""
+
+
+class Llm(Endpoint):
+    summary_model: str = ""
+    """The model for summaries and facts: a name at this endpoint, or one from `[models]`. Empty means `model`."""
+    fallback: str = ""
+    """The model that answers while the chosen one is down: a name at this endpoint, or one from `[models]`."""
+
+
+class Memory(Section):
+    strategy: Annotated[str, Folded, AfterValidator(_known_strategy)] = "hybrid"
+    """Which layers of memory a prompt gets. A chat may set its own."""
+    budget_tokens: Annotated[int, Field(ge=MIN_BUDGET_TOKENS)] = 4000
+    """All that memory adds to a prompt. A chat may set a smaller one."""
+    window_turns: PositiveInt = 10
+    """The window of the strategies `window` and `entity`. A turn is a message and its reply."""
+    idle_seconds: PositiveFloat = 1800
+    """The silence that closes an episode."""
+    retention_days: NonNegativeInt = 0
+    """Erase messages older than this. 0 keeps for ever. A chat or a person may choose less."""
+    facts: bool = True
+    """Learn facts from what people say about themselves. `/remember` works either way."""
+    removal_grace_days: NonNegativeInt = 7
+    """How long a server's or group's memory is kept after the bot is removed from it."""
+
+
+class Embeddings(Section):
+    model: str = "auto"
+    """`auto`, `none`, a model's name, or a folder."""
+    base_url: WebAddress = ""
+    """An OpenAI-compatible endpoint that serves `model`. Empty means on this machine."""
+    api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds that endpoint's key."""
+    index_cache_mb: PositiveInt = 256
+    """The RAM for search indexes. The least recently used ones make way."""
+
+
+class Voice(Section):
+    model: str = ""
+    """The transcription model, such as `whisper-1`; with `local`, a size such as `base`, or a folder. Empty is off."""
+    local: bool = False
+    """Run Whisper on this machine. It needs the `voice` extra."""
+    base_url: WebAddress = ""
+    """An OpenAI-compatible endpoint. Empty means `llm.base_url`."""
+    api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds that endpoint's key."""
+
+
+class Storage(Section):
+    url: Annotated[str, Field(min_length=1)] = "wellkept.db"
+    """A SQLite path, or `postgresql://…`."""
+    set_aside_days: NonNegativeInt = 7
+    """How long `restore` keeps the database that it replaced."""
+
+
+class Limits(Section):
+    messages_per_minute: NonNegativeInt = 20
+    """For each person. 0 means no limit."""
+    message_chars: PositiveInt = 100_000
+    """The longest message, and the most text that is read from one file."""
+    queue_length: PositiveInt = 20
+    """The unanswered messages that one session may hold."""
+    model_calls: PositiveInt = 64
+    """Model calls at the same time. Replies go before background work."""
+    attachments: PositiveInt = 10
+    """Files in one message."""
+    attachment_mb: PositiveFloat = 10
+    """The largest file."""
+    pdf_pages: PositiveInt = 50
+    """The longest PDF."""
+    voice_seconds: PositiveInt = 600
+    """The longest voice note."""
+
+
+class Caps(Section):
+    person_daily: NonNegativeInt = 0
+    """Tokens for each person in a day of `bot.timezone`. 0 means no cap, here and below."""
+    person_monthly: NonNegativeInt = 0
+    """Tokens for each person in a calendar month."""
+    space_daily: NonNegativeInt = 0
+    """Tokens for each server, group or private chat in a day."""
+    space_monthly: NonNegativeInt = 0
+    """Tokens for each server, group or private chat in a month."""
+    bot_daily: NonNegativeInt = 0
+    """Tokens for the whole bot in a day."""
+    bot_monthly: NonNegativeInt = 0
+    """Tokens for the whole bot in a month."""
+
+
+class Gate(Section):
+    admins: Annotated[Ids, AfterValidator(_no_wildcard)] = ()
+    """The user ids of the bot's operators."""
+    allow: Ids = ()
+    """User and chat ids (on Discord also server and role ids), or `"*"`. Admins always pass."""
+
+
+class Telegram(Gate):
+    base_url: WebAddress = ""
+    """A self-hosted Bot API server, such as `http://127.0.0.1:8081/bot`."""
+    pace_sends: bool = True
+    """Keep within Telegram's flood limits by waiting between sends."""
+    webhook_url: WebAddress = ""
+    """The public address that Telegram posts updates to. Empty means polling."""
+    webhook_host: str = "127.0.0.1"
+    """The address that the webhook listens on, behind your HTTPS proxy."""
+    webhook_port: Port = 8443
+    """The port that the webhook listens on."""
+
+
+class Discord(Gate):
+    message_content: bool = False
+    """Ask for the privileged message-content intent. Only listening and always answering need it."""
+    catch_up_hours: NonNegativeFloat = 24
+    """How far back to look for messages that were sent while the bot was down. 0 turns it off."""
+    shard_count: NonNegativeInt = 0
+    """The number of shards over all processes. 0 means that this is the only process."""
+    shard_ids: tuple[NonNegativeInt, ...] = ()
+    """The shards that this process serves."""
+
+
+class Console(Section):
+    port: Port = 8420
+    """The web console's port on 127.0.0.1."""
+    show_private: bool = False
+    """Show the content of private chats. `/privacy` then says so."""
+
+
+class Monitoring(Section):
+    port: Port = 0
+    """Serve `/health` and `/metrics` on this port. 0 is off."""
+    host: str = "127.0.0.1"
+    """The address that they listen on."""
+
+
+class Log(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], Folded] = "info"
+    """No level logs message text."""
+    format: Annotated[Literal["text", "json"], Folded] = "text"
+    """`json` writes one object a line."""
+
+
+class Settings(Section):
+    bot: Bot = Bot()
+    llm: Llm = Llm()
+    models: dict[str, Endpoint] = {}
+    personas: dict[str, str] = {}
+    memory: Memory = Memory()
+    embeddings: Embeddings = Embeddings()
+    voice: Voice = Voice()
+    storage: Storage = Storage()
+    limits: Limits = Limits()
+    caps: Caps = Caps()
+    telegram: Telegram = Telegram()
+    discord: Discord = Discord()
+    console: Console = Console()
+    monitoring: Monitoring = Monitoring()
+    log: Log = Log()
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _dotenv: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _named_models_are_complete(self) -> Self:
+        for name, endpoint in self.models.items():
+            if not endpoint.model:
+                raise ValueError(f"models.{name}.model is missing: name the model at that endpoint")
+        return self
+
+    def located(self, folder: Path, dotenv: dict[str, str] | None = None) -> Self:
+        """Sets the folder that relative paths count from, and the variables of its `.env` file."""
+        self._folder, self._dotenv = folder, dotenv or {}
+        return self
+
+    def path(self, text: str) -> Path:
+        return self._folder / Path(text).expanduser()
+
+    def secret(self, variable: str) -> str:
+        """The variable's value from the environment, else from the `.env` file, else empty."""
+        return (os.environ.get(variable) or self._dotenv.get(variable, "")).strip()
+
+    def gate(self, platform: str) -> Gate:
+        return {"telegram": self.telegram, "discord": self.discord}.get(platform, Gate())
+
+    @property
+    def database_url(self) -> str:
+        url = self.storage.url
+        return url if "://" in url else str(self.path(url))
+
+    @property
+    def encryption_key(self) -> str:
+        return self.secret("WELLKEPT_KEY")

@@ -1,0 +1,1 @@
+"""What is kept: all SQL, behind one small connection interface."""

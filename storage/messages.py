@@ -1,0 +1,161 @@
+"""Messages: the truth that everything else is derived from."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from storage.connection import Reader, Row, Transaction
+from storage.records import (
+    END_OF_TIME,
+    POSITIONS_PER_SECOND,
+    AccountId,
+    Audience,
+    Kind,
+    Message,
+    MessageId,
+    Mining,
+    Session,
+    SessionId,
+    SpaceId,
+)
+
+_SELECT = """
+    SELECT m.id, m.space_id, m.session_id, m.account_id, a.name, m.kind, m.position, m.sent_at, m.platform_id,
+           m.quotes, m.parent_id, m.text, m.unanswered, m.tainted, m.mining
+    FROM messages m LEFT JOIN accounts a ON a.id = m.account_id
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A message that is about to be stored."""
+
+    account_id: AccountId | None
+    kind: Kind
+    text: str
+    terms: bytes
+    sent_at: int
+    platform_ids: Sequence[str] = ()
+    quotes: str | None = None
+    parent_id: MessageId | None = None
+    unanswered: bool = False
+
+
+def _message(db: Reader, row: Row) -> Message:
+    return Message(
+        row[0], row[1], row[2], row[3], db.unseal(row[4]), Kind(row[5]), row[6], row[7], row[8], row[9], row[10],
+        db.unseal(row[11]), bool(row[12]), bool(row[13]), Mining(row[14]),
+    )  # fmt: skip
+
+
+async def select(db: Reader, clauses: str, *arguments: object) -> list[Message]:
+    """For the other storage modules. `clauses` follows WHERE, and calls the table `m`."""
+    return [_message(db, row) for row in await db.fetch(f"{_SELECT} WHERE {clauses}", *arguments)]
+
+
+async def next_stamp(tx: Transaction, space_id: SpaceId) -> int:
+    """Rows that get this stamp in this transaction are picked up by the space's index, in any process."""
+    stamp: int = await tx.value("UPDATE spaces SET stamp = stamp + 1 WHERE id = ? RETURNING stamp", space_id)
+    return stamp
+
+
+async def append(tx: Transaction, session: Session, draft: Draft) -> MessageId:
+    """Stores the message at the end of its session, in the open episode."""
+    earliest = draft.sent_at * POSITIONS_PER_SECOND
+    following = "CASE WHEN last_position < ? THEN ? ELSE last_position + 1 END"
+    position = await tx.value(
+        f"""UPDATE sessions SET last_position = {following}, open_from = COALESCE(open_from, {following})
+            WHERE id = ? RETURNING last_position""",
+        *[earliest] * 4,
+        session.id,
+    )
+    return await insert(tx, session, draft, position)
+
+
+async def insert(tx: Transaction, session: Session, draft: Draft, position: int) -> MessageId:
+    first_id, *further_ids = draft.platform_ids or [None]
+    message_id: MessageId = await tx.value(
+        """INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes,
+                                 parent_id, text, terms, stamp, unanswered)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        session.space_id, session.id, draft.account_id, draft.kind.value, position, draft.sent_at, first_id,
+        draft.quotes, draft.parent_id, tx.seal(draft.text), tx.cipher.seal(draft.terms),
+        await next_stamp(tx, session.space_id), int(draft.unanswered),
+    )  # fmt: skip
+    await tx.execute_many(
+        "INSERT INTO message_parts VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        [(session.id, part, message_id) for part in further_ids],
+    )
+    return message_id
+
+
+async def rewrite(tx: Transaction, message: Message, text: str, terms: bytes) -> None:
+    """Replaces the text and its index data. The caller deals with what was derived from the old text."""
+    await tx.execute(
+        """UPDATE messages SET text = ?, terms = ?, vector = NULL, vector_model = '', stamp = ?, mining = 'due'
+           WHERE id = ?""",
+        tx.seal(text),
+        tx.cipher.seal(terms),
+        await next_stamp(tx, message.space_id),
+        message.id,
+    )
+
+
+async def by_ids(db: Reader, message_ids: Collection[MessageId]) -> list[Message]:
+    """For ids that the caller already has a right to. Otherwise use `visible`."""
+    return await select(db, "m.id IN ? ORDER BY m.position, m.id", list(message_ids))
+
+
+async def visible(db: Reader, audience: Audience, message_ids: Collection[MessageId]) -> list[Message]:
+    """Those of the messages that still exist and that this audience may recall, in time order."""
+    return [
+        message
+        for message in await by_ids(db, message_ids)
+        if message.session_id in audience.session_ids and message.sent_at >= audience.since and not message.tainted
+    ]
+
+
+async def by_platform_ids(db: Reader, session_id: SessionId, platform_ids: Collection[str]) -> list[Message]:
+    return await select(
+        db,
+        """m.id IN (SELECT id FROM messages WHERE session_id = ? AND platform_id IN ?
+                    UNION SELECT message_id FROM message_parts WHERE session_id = ? AND platform_id IN ?)""",
+        *[session_id, list(platform_ids)] * 2,
+    )
+
+
+async def platform_ids(db: Reader, message: Message) -> list[str]:
+    further = await db.column("SELECT platform_id FROM message_parts WHERE message_id = ?", message.id)
+    return [message.platform_id, *further] if message.platform_id else []
+
+
+async def latest(db: Reader, session_id: SessionId, first_position: int, limit: int) -> list[Message]:
+    """The last `limit` messages from a position on, in order."""
+    clauses = "m.session_id = ? AND m.position >= ? ORDER BY m.position DESC, m.id DESC LIMIT ?"
+    return (await select(db, clauses, session_id, first_position, limit))[::-1]
+
+
+async def between(
+    db: Reader, session_id: SessionId, first_position: int, last_position: int = END_OF_TIME, limit: int = END_OF_TIME
+) -> list[Message]:
+    clauses = "m.session_id = ? AND m.position BETWEEN ? AND ? ORDER BY m.position, m.id LIMIT ?"
+    return await select(db, clauses, session_id, first_position, last_position, limit)
+
+
+async def children(db: Reader, parent_ids: Collection[MessageId], kind: Kind) -> list[Message]:
+    return await select(db, "m.parent_id IN ? AND m.kind = ? ORDER BY m.position", list(parent_ids), kind.value)
+
+
+async def unanswered(db: Reader, session_id: SessionId) -> list[Message]:
+    clauses = "m.id IN (SELECT id FROM messages WHERE session_id = ? AND unanswered = 1) ORDER BY m.position"
+    return await select(db, clauses, session_id)
+
+
+async def set_unanswered(tx: Transaction, message_ids: Collection[MessageId], waiting: bool) -> None:
+    await tx.execute("UPDATE messages SET unanswered = ? WHERE id IN ?", int(waiting), list(message_ids))
+
+
+async def set_mining(tx: Transaction, message_ids: Collection[MessageId], mining: Mining) -> None:
+    """A veto is never lifted."""
+    await tx.execute(
+        "UPDATE messages SET mining = ? WHERE id IN ? AND mining <> 'vetoed'", mining.value, list(message_ids)
+    )

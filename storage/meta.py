@@ -1,0 +1,14 @@
+"""Single values about the store itself. They are not sealed, so none may be private."""
+
+from storage.connection import Reader, Transaction
+
+
+async def get(db: Reader, key: str) -> str | None:
+    value: str | None = await db.value("SELECT value FROM meta WHERE key = ?", key)
+    return value
+
+
+async def put(tx: Transaction, key: str, value: str) -> None:
+    await tx.execute(
+        "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", key, value
+    )

@@ -1,0 +1,120 @@
+"""People, their platform accounts, and where each has appeared."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from storage.connection import Reader, Row, Transaction
+from storage.records import Account, AccountId, PersonId, SpaceId
+
+_SELECT = """
+    SELECT a.id, a.key, a.name, a.greeted, a.unrecorded_until, p.id, p.timezone, p.language, p.retention_days,
+           p.opted_out
+    FROM accounts a JOIN people p ON p.id = a.person_id
+"""
+
+
+def _account(db: Reader, row: Row) -> Account:
+    return Account(
+        row[0], row[1], db.unseal(row[2]), bool(row[3]), row[4], row[5], row[6], row[7], row[8], bool(row[9])
+    )
+
+
+async def find(db: Reader, key: str) -> Account | None:
+    row = await db.row(f"{_SELECT} WHERE a.key = ?", key)
+    return _account(db, row) if row else None
+
+
+async def get(db: Reader, account_id: AccountId) -> Account:
+    [account] = await by_ids(db, [account_id])
+    return account
+
+
+async def by_ids(db: Reader, account_ids: Collection[AccountId]) -> list[Account]:
+    return [_account(db, row) for row in await db.fetch(f"{_SELECT} WHERE a.id IN ? ORDER BY a.id", list(account_ids))]
+
+
+async def accounts_of(db: Reader, person_id: PersonId) -> list[Account]:
+    return [_account(db, row) for row in await db.fetch(f"{_SELECT} WHERE p.id = ? ORDER BY a.id", person_id)]
+
+
+async def with_retention(db: Reader) -> list[Account]:
+    return [_account(db, row) for row in await db.fetch(f"{_SELECT} WHERE p.retention_days IS NOT NULL")]
+
+
+async def in_space(db: Reader, space_id: SpaceId) -> list[Account]:
+    rows = await db.fetch(f"{_SELECT} WHERE a.id IN (SELECT account_id FROM appearances WHERE space_id = ?)", space_id)
+    return [_account(db, row) for row in rows]
+
+
+async def ensure(tx: Transaction, key: str, name: str = "") -> Account:
+    """Finds or makes the account. A name replaces the stored one, unless the person has opted out."""
+    account = await find(tx, key)
+    if account is None:
+        person_id = await tx.value("INSERT INTO people (opted_out) VALUES (0) RETURNING id")
+        account_id = await tx.value(
+            "INSERT INTO accounts (key, person_id, name) VALUES (?, ?, ?) RETURNING id", key, person_id, tx.seal(name)
+        )
+        return await get(tx, account_id)
+    if name and name != account.name and not account.opted_out:
+        await tx.execute("UPDATE accounts SET name = ? WHERE id = ?", tx.seal(name), account.id)
+        return await get(tx, account.id)
+    return account
+
+
+async def choose(
+    tx: Transaction,
+    person_id: PersonId,
+    choice: Literal["timezone", "language", "retention_days", "opted_out"],
+    value: str | int | None,
+) -> None:
+    await tx.execute(f"UPDATE people SET {choice} = ? WHERE id = ?", value, person_id)
+
+
+async def mark_greeted(tx: Transaction, account_id: AccountId) -> None:
+    await tx.execute("UPDATE accounts SET greeted = 1 WHERE id = ?", account_id)
+
+
+async def set_unrecorded_until(tx: Transaction, account_id: AccountId, until: int) -> None:
+    await tx.execute("UPDATE accounts SET unrecorded_until = ? WHERE id = ?", until, account_id)
+
+
+async def link(tx: Transaction, keeper: Account, joiner: Account) -> None:
+    """Makes two people one. Where their choices differ, the more private one holds."""
+    retentions = [days for days in (keeper.retention_days, joiner.retention_days) if days]
+    await tx.execute(
+        "UPDATE people SET timezone = ?, language = ?, retention_days = ?, opted_out = ? WHERE id = ?",
+        keeper.timezone or joiner.timezone,
+        keeper.language or joiner.language,
+        min(retentions, default=None),
+        int(keeper.opted_out or joiner.opted_out),
+        keeper.person_id,
+    )
+    await tx.execute("UPDATE accounts SET person_id = ? WHERE person_id = ?", keeper.person_id, joiner.person_id)
+    await tx.execute("DELETE FROM people WHERE id = ?", joiner.person_id)
+
+
+async def unlink(tx: Transaction, account: Account) -> None:
+    """Gives the account a person of its own, with the same choices."""
+    person_id = await tx.value(
+        """INSERT INTO people (timezone, language, retention_days, opted_out)
+           SELECT timezone, language, retention_days, opted_out FROM people WHERE id = ? RETURNING id""",
+        account.person_id,
+    )
+    await tx.execute("UPDATE accounts SET person_id = ? WHERE id = ?", person_id, account.id)
+
+
+async def note_appearance(tx: Transaction, account_id: AccountId, space_id: SpaceId, at: int) -> None:
+    await tx.execute(
+        """INSERT INTO appearances VALUES (?, ?, ?) ON CONFLICT (account_id, space_id)
+           DO UPDATE SET first_at = excluded.first_at WHERE excluded.first_at < appearances.first_at""",
+        space_id,
+        account_id,
+        at,
+    )
+
+
+async def first_appearance(db: Reader, account_id: AccountId, space_id: SpaceId) -> int | None:
+    first_at: int | None = await db.value(
+        "SELECT first_at FROM appearances WHERE account_id = ? AND space_id = ?", account_id, space_id
+    )
+    return first_at

@@ -1,0 +1,179 @@
+"""The typed values that storage returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NewType
+
+PersonId = NewType("PersonId", int)
+AccountId = NewType("AccountId", int)
+SpaceId = NewType("SpaceId", int)
+SessionId = NewType("SessionId", int)
+MessageId = NewType("MessageId", int)
+SummaryId = NewType("SummaryId", int)
+FactId = NewType("FactId", int)
+
+POSITIONS_PER_SECOND = 1_000_000
+END_OF_TIME = 2**62
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """A platform account, with the choices of the person that it belongs to."""
+
+    id: AccountId
+    key: str
+    name: str
+    greeted: bool
+    unrecorded_until: int
+    person_id: PersonId
+    timezone: str | None
+    language: str | None
+    retention_days: int | None
+    opted_out: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What a chat has chosen for itself. None follows the config."""
+
+    strategy: str | None = None
+    budget_tokens: int | None = None
+    retention_days: int | None = None
+    timezone: str | None = None
+    persona: str | None = None
+    model: str | None = None
+    listening: bool = False
+    always_answer: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: SessionId
+    key: str
+    title: str
+    parent_key: str | None
+    options: Options
+    last_position: int
+    window_from: int
+    open_from: int | None
+    space_id: SpaceId
+    space_key: str
+    owner_id: AccountId | None
+    """The account whose private space holds it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Audience:
+    """What may be read from here. Every read of remembered content takes one."""
+
+    space_ids: tuple[SpaceId, ...]
+    session_ids: frozenset[SessionId]
+    since: int = 0
+    """Nothing that was sent earlier is visible."""
+
+
+class Kind(StrEnum):
+    SAID = "said"
+    """A person's own words, addressed to the bot: the only talk that facts come from."""
+    OVERHEARD = "overheard"
+    """Talk between people, or a forward of somebody else's words."""
+    REPLY = "reply"
+    MEDIA = "media"
+    """A picture's description or a file's passage. It goes with its parent."""
+    NOTE = "note"
+    """A pinned or corrected fact."""
+    CORRECTION = "correction"
+    """An admin's correction of the episode whose position it shares."""
+
+
+class Mining(StrEnum):
+    """Whether facts are still to be taken from a message."""
+
+    DUE = "due"
+    DONE = "done"
+    VETOED = "vetoed"
+    """Its author deleted a fact that came from it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: MessageId
+    space_id: SpaceId
+    session_id: SessionId
+    account_id: AccountId | None
+    """None for the bot."""
+    speaker: str
+    kind: Kind
+    position: int
+    sent_at: int
+    platform_id: str | None
+    quotes: str | None
+    parent_id: MessageId | None
+    text: str
+    unanswered: bool
+    tainted: bool
+    """A reply that saw something since forgotten. It may hint at it, so it feeds neither recall nor summaries."""
+    mining: Mining
+
+
+class Layer(StrEnum):
+    QUESTION = "question"
+    QUOTED = "quoted"
+    WINDOW = "window"
+    SUMMARY = "summary"
+    FACT = "fact"
+    RECALL = "recall"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A span of a session that a prompt drew on."""
+
+    layer: Layer
+    session_id: SessionId
+    first_position: int
+    last_position: int
+
+    @classmethod
+    def of(cls, layer: Layer, message: Message) -> "Source":
+        return cls(layer, message.session_id, message.position, message.position)
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    id: SummaryId
+    session_id: SessionId
+    tier: int
+    parent_id: SummaryId | None
+    first_position: int
+    last_position: int
+    started_at: int
+    ended_at: int
+    text: str | None
+    version: int
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """What a fact states."""
+
+    text: str
+    stated_at: int
+    topic: str = ""
+    exclusive: bool = False
+    importance: int = 3
+    expires_at: int | None = None
+    pinned: bool = False
+    shareable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    id: FactId
+    account_id: AccountId
+    person_id: PersonId
+    speaker: str
+    session_id: SessionId
+    claim: Claim
+    message_ids: tuple[MessageId, ...]
+    positions: tuple[int, ...]

@@ -1,0 +1,130 @@
+"""Sessions, and the spaces that hold them."""
+
+import json
+from collections.abc import Collection
+from dataclasses import asdict
+
+from storage.connection import Reader, Row, Transaction
+from storage.records import Account, AccountId, Audience, Options, PersonId, Session, SessionId, SpaceId
+
+_SELECT = """
+    SELECT s.id, s.key, s.title, s.parent_key, s.options, s.last_position, s.window_from, s.open_from,
+           p.id, p.key, p.owner_id
+    FROM sessions s JOIN spaces p ON p.id = s.space_id
+"""
+
+
+def _session(db: Reader, row: Row) -> Session:
+    return Session(row[0], row[1], db.unseal(row[2]), row[3], Options(**json.loads(row[4])), *row[5:])
+
+
+async def _where(db: Reader, condition: str, *arguments: object) -> list[Session]:
+    return [_session(db, row) for row in await db.fetch(f"{_SELECT} WHERE {condition} ORDER BY s.id", *arguments)]
+
+
+async def find(db: Reader, key: str) -> Session | None:
+    return next(iter(await _where(db, "s.key = ?", key)), None)
+
+
+async def get(db: Reader, session_id: SessionId) -> Session:
+    [session] = await _where(db, "s.id = ?", session_id)
+    return session
+
+
+async def by_ids(db: Reader, session_ids: Collection[SessionId]) -> list[Session]:
+    return await _where(db, "s.id IN ?", list(session_ids))
+
+
+async def everywhere(db: Reader) -> list[Session]:
+    return await _where(db, "1 = 1")
+
+
+async def in_space(db: Reader, space_key: str) -> list[Session]:
+    return await _where(db, "p.key = ?", space_key)
+
+
+async def with_threads(db: Reader, key: str) -> list[Session]:
+    return await _where(db, "s.key = ? OR s.parent_key = ?", key, key)
+
+
+async def with_retention(db: Reader) -> list[Session]:
+    return await _where(db, "s.options LIKE ?", "%retention_days%")
+
+
+async def waiting_for_answers(db: Reader) -> list[Session]:
+    return await _where(db, "s.id IN (SELECT session_id FROM messages WHERE unanswered = 1)")
+
+
+async def private_audience(db: Reader, person_id: PersonId) -> Audience:
+    """A person's private chats, on all linked accounts."""
+    rows = await db.fetch(
+        """SELECT s.space_id, s.id FROM accounts a JOIN spaces p ON p.owner_id = a.id
+           JOIN sessions s ON s.space_id = p.id WHERE a.person_id = ?""",
+        person_id,
+    )
+    return Audience(tuple(sorted({row[0] for row in rows})), frozenset(row[1] for row in rows))
+
+
+async def group_audience(db: Reader, space_id: SpaceId, keys: Collection[str] | None) -> Audience:
+    """The space's sessions with these keys. None means all of them."""
+    rows = await db.fetch("SELECT id, key FROM sessions WHERE space_id = ?", space_id)
+    return Audience((space_id,), frozenset(row[0] for row in rows if keys is None or row[1] in keys))
+
+
+def private_space_key(account_key: str) -> str:
+    return f"private:{account_key}"
+
+
+async def ensure(
+    tx: Transaction,
+    key: str,
+    space: str | Account,
+    *,
+    title: str = "",
+    space_title: str = "",
+    parent_key: str | None = None,
+) -> Session:
+    """Finds or makes the session, in a group's space or an account's private one. A new title replaces the old."""
+    session = await find(tx, key)
+    if session and title in ("", session.title):
+        return session
+    if isinstance(space, Account):
+        space_id = await _ensure_space(tx, private_space_key(space.key), space.id, "")
+    else:
+        space_id = await _ensure_space(tx, space, None, space_title)
+    session_id = await tx.value(
+        """INSERT INTO sessions (key, space_id, parent_key, title) VALUES (?, ?, ?, ?)
+           ON CONFLICT (key) DO UPDATE SET title = excluded.title RETURNING id""",
+        key,
+        space_id,
+        parent_key,
+        tx.seal(title),
+    )
+    return await get(tx, session_id)
+
+
+async def _ensure_space(tx: Transaction, key: str, owner_id: AccountId | None, title: str) -> SpaceId:
+    space_id: SpaceId = await tx.value(
+        """INSERT INTO spaces (key, owner_id, title) VALUES (?, ?, ?)
+           ON CONFLICT (key) DO UPDATE SET title = COALESCE(excluded.title, spaces.title) RETURNING id""",
+        key,
+        owner_id,
+        tx.seal(title) if title else None,
+    )
+    return space_id
+
+
+async def set_options(tx: Transaction, session_id: SessionId, options: Options) -> None:
+    chosen = {name: value for name, value in asdict(options).items() if value}
+    await tx.execute("UPDATE sessions SET options = ? WHERE id = ?", json.dumps(chosen), session_id)
+
+
+async def move_window(tx: Transaction, session_id: SessionId, position: int) -> None:
+    """The window's start only moves forward."""
+    await tx.execute(
+        "UPDATE sessions SET window_from = ? WHERE id = ? AND window_from < ?", position, session_id, position
+    )
+
+
+async def set_open_from(tx: Transaction, session_id: SessionId, position: int | None) -> None:
+    await tx.execute("UPDATE sessions SET open_from = ? WHERE id = ?", position, session_id)

@@ -1,0 +1,157 @@
+"""SQLite behind the connection interface: one connection that writes, and one that reads."""
+
+import asyncio
+import json
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Self
+
+import aiosqlite
+
+from storage.cipher import Cipher
+from storage.connection import Database, Row, Transaction
+from storage.errors import BusyError, FullError, StorageError
+
+BUSY_TIMEOUT_SECONDS = 15.0
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+
+
+class SQLite(Database):
+    dialect = "sqlite"
+
+    def __init__(self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
+        self.path = path
+        self.cipher = Cipher()
+        self._writer = writer
+        self._reader = reader
+        self._writing = asyncio.Lock()
+
+    @classmethod
+    async def connect(cls, path: Path) -> Self:
+        _make_private(path)
+        writer = await _connect(path)
+        try:
+            return cls(path, writer, await _connect(path))
+        except BaseException:
+            await writer.close()
+            raise
+
+    async def fetch(self, sql: str, *arguments: object) -> list[Row]:
+        return await _fetch(self._reader, self.path, sql, arguments)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        async with self._writing:
+            tx = _Transaction(self._writer, self.path, self.cipher)
+            try:
+                await tx.execute("BEGIN IMMEDIATE")
+                yield tx
+                await tx.execute("COMMIT")
+            except BaseException:
+                await asyncio.shield(self._writer.rollback())
+                raise
+
+    async def has_table(self, name: str) -> bool:
+        return bool(await self.fetch("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+
+    async def scrub(self) -> None:
+        # secure_delete alone leaves stale copies in pages that were rebalanced.
+        async with self._writing:
+            await _fetch(self._writer, self.path, "VACUUM")
+            [(busy, _, _)] = await _fetch(self._writer, self.path, "PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
+
+    async def claim_exclusively(self) -> None:
+        await self._reader.close()
+        self._reader = self._writer
+        try:
+            for statement in ("PRAGMA busy_timeout = 1000", "PRAGMA locking_mode = EXCLUSIVE", "BEGIN EXCLUSIVE"):
+                await self.fetch(statement)
+        except BusyError:
+            raise BusyError(f"{self.path} is in use. Stop the bot and the console, then try again.") from None
+        await self.fetch("COMMIT")
+
+    async def close(self) -> None:
+        if self._reader is not self._writer:
+            await self._reader.close()
+        await self._writer.close()
+
+
+class _Transaction(Transaction):
+    def __init__(self, connection: aiosqlite.Connection, path: Path, cipher: Cipher) -> None:
+        self._connection = connection
+        self._path = path
+        self.cipher = cipher
+
+    async def fetch(self, sql: str, *arguments: object) -> list[Row]:
+        return await _fetch(self._connection, self._path, sql, arguments)
+
+    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        if rows := list(rows):
+            with _explained(self._path):
+                await self._connection.executemany(sql, rows)
+
+
+async def _connect(path: Path) -> aiosqlite.Connection:
+    with _explained(path):
+        connection = await aiosqlite.connect(path, isolation_level=None, timeout=BUSY_TIMEOUT_SECONDS)
+    try:
+        for pragma in _PRAGMAS:
+            await _fetch(connection, path, f"PRAGMA {pragma}")
+    except BaseException:
+        await connection.close()
+        raise
+    return connection
+
+
+async def _fetch(connection: aiosqlite.Connection, path: Path, sql: str, arguments: Sequence[object] = ()) -> list[Row]:
+    if "IN ?" in sql:
+        sql = sql.replace("IN ?", "IN (SELECT value FROM json_each(?))")
+        arguments = [json.dumps(list(a)) if isinstance(a, list | tuple | set | frozenset) else a for a in arguments]
+    with _explained(path):
+        return list(await connection.execute_fetchall(sql, arguments))
+
+
+def _make_private(path: Path) -> None:
+    """SQLite gives its journal files the mode of the database."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing any descriptor of a file drops this process's locks on it, so an existing one is never opened.
+        if not path.exists():
+            path.touch(mode=0o600)
+        elif path.is_file() and (mode := path.stat().st_mode) & 0o077 and _owned(path):
+            path.chmod(mode & 0o700)
+    except OSError as error:
+        raise StorageError(f"Cannot create {path}: {error.strerror}. Check storage.url.") from None
+
+
+def _owned(path: Path) -> bool:
+    return hasattr(os, "geteuid") and path.stat().st_uid == os.geteuid()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Turns the failures that an operator can fix into StorageError. Others are faults in our SQL."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                raise BusyError(f"{path} is locked by another process. Close that one, or try again.") from error
+            case sqlite3.SQLITE_FULL:
+                raise FullError(f"The disk that holds {path} is full. Free some space.") from error
+            case sqlite3.SQLITE_IOERR:
+                raise StorageError(f"The disk failed to read or write {path}. Check its space and health.") from error
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
+                raise StorageError(f"{path} is read-only. Make it and its folder writable.") from error
+            case sqlite3.SQLITE_CANTOPEN:
+                raise StorageError(f"Cannot open {path}. Check storage.url and the file's permissions.") from error
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                raise StorageError(
+                    f"{path} is damaged or is not a database. Check storage.url, or run `wellkept restore BACKUP`."
+                ) from error
+        raise

@@ -1,0 +1,45 @@
+"""Tombstones stop a replay, an import or a restore from bringing back what was erased. None is made from the text."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+
+from storage.connection import Reader, Transaction
+
+BOT_KEY = "bot"
+_COLUMNS = "space_key, session_key, account_key, platform_id, first_at, last_at"
+
+
+@dataclass(frozen=True, slots=True)
+class Tombstone:
+    """One message, which has a platform id or a single second, or the span of a wipe. None matches anything."""
+
+    space_key: str | None
+    session_key: str | None
+    account_key: str | None
+    platform_id: str | None
+    first_at: int
+    last_at: int
+
+
+async def add(tx: Transaction, tombstones: Iterable[Tombstone]) -> None:
+    await tx.execute_many(f"INSERT INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", map(astuple, tombstones))
+
+
+async def in_space(db: Reader, space_key: str) -> list[Tombstone]:
+    rows = await db.fetch(f"SELECT {_COLUMNS} FROM tombstones WHERE space_key = ? OR space_key IS NULL", space_key)
+    return [Tombstone(*row) for row in rows]
+
+
+async def after(db: Reader, tombstone_id: int) -> list[tuple[int, Tombstone]]:
+    rows = await db.fetch(f"SELECT id, {_COLUMNS} FROM tombstones WHERE id > ? ORDER BY id", tombstone_id)
+    return [(row[0], Tombstone(*row[1:])) for row in rows]
+
+
+async def is_stored_or_buried(db: Reader, session_key: str, platform_id: str) -> bool:
+    """Whether a message that a platform delivers has been here before."""
+    found = await db.fetch(
+        """SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session_id WHERE s.key = ? AND m.platform_id = ?
+           UNION ALL SELECT 1 FROM tombstones WHERE session_key = ? AND platform_id = ?""",
+        *[session_key, platform_id] * 2,
+    )
+    return bool(found)

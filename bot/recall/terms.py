@@ -1,0 +1,104 @@
+"""Turns text in any script into search terms, and those into the hashes that are stored with each message."""
+
+import re
+import struct
+import unicodedata
+from functools import cache
+from zlib import crc32
+
+from py_rust_stemmers import SnowballStemmer
+
+from bot.recall.vocabulary import BASE_FORMS, STOP_CHARACTERS, STOP_WORDS
+
+HASH_BYTES = 4
+_IDEOGRAPHS = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_HANGUL = "\uac00-\ud7a3"
+_KANA = "\u3041-\u3096\u30a1-\u30fa\u30fc"
+_SOUTHEAST_ASIAN = "\u0e01-\u0eff\u0f40-\u0fbc\u1000-\u1049\u1780-\u17d3"
+_UNSPACED = _IDEOGRAPHS + _HANGUL + _KANA + _SOUTHEAST_ASIAN
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # \w leaves out their vowel signs
+
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200b-\u200f\u2060\ufeff]")
+_STROKED = str.maketrans("øłđı", "oldi")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
+_RUN = re.compile(f"[{_IDEOGRAPHS}{_KANA}]+|[{_HANGUL}]+|[{_SOUTHEAST_ASIAN}]+")
+_WORD_CHARACTER = re.compile(f"[{_IDEOGRAPHS}{_HANGUL}]")
+_DIGIT = re.compile(r"[0-9]")
+_JOINED = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_./:][a-z0-9]++)+")
+_SEPARATORS = str.maketrans("", "", "-_./:")
+_ID_PART = re.compile(r"[0-9]{3,}|[a-z]{3,}")
+_STEMMED_SCRIPTS = (("\u0370", "english"), ("\u0400", "greek"), ("\u0530", "russian"))
+_LONGEST_STEMMED = 40
+
+
+def words(text: str) -> list[str]:
+    """The text's content terms, with repeats. Letter case, accents, width and word endings make no difference."""
+    text = fold(text)
+    plain = text.isascii()
+    tokens = (_ASCII_WORD if plain else _WORD).findall(text)
+    found = [_stem(token) for token in tokens if token not in STOP_WORDS]
+    if _DIGIT.search(text):
+        found += _id_forms(text, tokens)
+    if not plain:
+        for run in _RUN.findall(text):
+            found += _grams(run)
+    return found
+
+
+def hashes(text: str) -> set[int]:
+    return {crc32(word.encode()) for word in words(text)}
+
+
+def encode(text: str) -> bytes:
+    """The stored format: each distinct term's CRC-32, ascending, as four little-endian bytes."""
+    found = sorted(hashes(text))
+    return struct.pack(f"<{len(found)}I", *found)
+
+
+def decode(blob: bytes) -> set[int]:
+    return set(struct.unpack(f"<{len(blob) // HASH_BYTES}I", blob))
+
+
+def hash_of(word: str) -> int:
+    """For a term that `words` gave."""
+    return crc32(word.encode())
+
+
+def is_character(word: str) -> bool:
+    """Whether the term is one character of a script without spaces, which may be only part of a word."""
+    return len(word) == 1 and bool(_WORD_CHARACTER.match(word))
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_STROKED)
+
+
+def _stem(token: str) -> str:
+    if token.isalpha() and len(token) <= _LONGEST_STEMMED:
+        for end, language in _STEMMED_SCRIPTS:
+            if token[0] < end:
+                stem: str = _stemmer(language).stem_word(BASE_FORMS.get(token, token))
+                return stem
+    return token
+
+
+@cache
+def _stemmer(language: str) -> SnowballStemmer:
+    return SnowballStemmer(language)
+
+
+def _id_forms(text: str, tokens: list[str]) -> list[str]:
+    """An id is found whole or in parts, however it is punctuated: 7741-plum, 7741plum, SF123456 and 123456."""
+    joined = [match.translate(_SEPARATORS) for match in _JOINED.findall(text) if _DIGIT.search(match)]
+    mixed = (token for token in tokens if not token.isalpha() and not token.isdigit())
+    return joined + [_stem(part) for token in mixed for part in _ID_PART.findall(token)]
+
+
+def _grams(run: str) -> list[str]:
+    """Nothing marks where a word ends here, so each pair of characters is a term, and each that can be a word."""
+    single = [c for c in _WORD_CHARACTER.findall(run) if c not in STOP_CHARACTERS]
+    return single + [a + b for a, b in zip(run, run[1:], strict=False) if not {a, b} <= STOP_CHARACTERS]

@@ -1,0 +1,163 @@
+"""Shows a model's answer while it is written, by editing messages. Discord and Telegram share it."""
+
+import asyncio
+import logging
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
+from itertools import takewhile
+from typing import Generic, Protocol, TypeVar
+
+from bot.platform import Delivered, PlatformError
+
+log = logging.getLogger(__name__)
+
+GATHER_SECONDS = 0.1
+"""An answer that is complete this soon after its first words costs one send."""
+MAX_FLOOD_SECONDS = 300
+"""The longest that flood limits may hold up one answer."""
+
+PartT = TypeVar("PartT")
+
+
+class FloodError(PlatformError):
+    """The platform did nothing, and asks for a pause."""
+
+    def __init__(self, retry_after_seconds: float) -> None:
+        super().__init__(f"the platform's flood limit asks for a pause of {retry_after_seconds:g} s")
+        self.retry_after_seconds = retry_after_seconds
+
+
+class Surface(Protocol[PartT]):
+    """The messages of one answer. The coroutines raise FloodError or PlatformError."""
+
+    @property
+    def interval_seconds(self) -> float:
+        """The pause that each send earns while the answer is still growing."""
+
+    def split(self, markdown: str) -> list[PartT]:
+        """One part for each message, none for blank text. Parts that look the same are equal; `str` gives the text."""
+
+    async def post(self, part: PartT, index: int) -> str:
+        """Returns the new message's id."""
+
+    async def edit(self, message_id: str, part: PartT) -> None: ...
+
+    async def delete(self, message_id: str) -> None: ...
+
+
+async def show(markdown: AsyncIterator[str], surface: Surface[PartT]) -> Delivered:
+    """Returns what people saw. Raises PlatformError only if they saw nothing.
+
+    An exception from `markdown` is passed on, once the text that came before it is shown.
+    """
+    draft, screen = _Draft(markdown), _Screen(surface)
+    try:
+        await _follow(draft, screen, surface.interval_seconds)
+        await draft.reading
+    except PlatformError as error:
+        if not screen.message_ids:
+            raise
+        log.warning("An answer was cut short: %s", error)
+    finally:
+        draft.reading.cancel()
+        await asyncio.gather(draft.reading, return_exceptions=True)
+    return Delivered(tuple(screen.message_ids), screen.seen())
+
+
+class _Draft:
+    """The answer so far. A task of its own reads it, so that a slow send never holds up the model."""
+
+    def __init__(self, markdown: AsyncIterator[str]) -> None:
+        self._pieces: list[str] = []
+        self._changed = asyncio.Event()
+        self._ended = asyncio.Event()
+        self.reading = asyncio.create_task(self._read(markdown))
+
+    async def _read(self, markdown: AsyncIterator[str]) -> None:
+        try:
+            async for piece in markdown:
+                self._pieces.append(piece)
+                self._changed.set()
+        finally:
+            self._ended.set()
+            self._changed.set()
+
+    async def wait(self, due: float) -> None:
+        """Waits for new text, and until the loop's time is `due`. The end of the answer cuts both short."""
+        if not self._ended.is_set():
+            await self._changed.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(max(due, asyncio.get_running_loop().time() + GATHER_SECONDS)):
+                    await self._ended.wait()
+
+    def take(self) -> tuple[str, bool]:
+        """All the text so far, and whether it is complete."""
+        self._changed.clear()
+        return "".join(self._pieces), self._ended.is_set()
+
+
+class _Screen(Generic[PartT]):
+    """What the chat shows. It changes only after a send has worked, so an update can be repeated at any point."""
+
+    def __init__(self, surface: Surface[PartT]) -> None:
+        self._surface = surface
+        self._parts: list[PartT] = []
+        self._shown = self._wanted = ""
+        self.message_ids: list[str] = []
+
+    async def update(self, markdown: str) -> int:
+        """Returns the number of sends that it took."""
+        self._wanted = markdown
+        parts, sends = self._surface.split(markdown), 0
+        for index, part in enumerate(parts):
+            if index == len(self._parts):
+                self.message_ids.append(await self._surface.post(part, index))
+                self._parts.append(part)
+                sends += 1
+            elif part != self._parts[index]:
+                await self._surface.edit(self.message_ids[index], part)
+                self._parts[index] = part
+                sends += 1
+        # Text can shrink: a long address leaves the screen when its link is closed.
+        while len(self._parts) > len(parts):
+            await self._surface.delete(self.message_ids[-1])
+            del self.message_ids[-1], self._parts[-1]
+            sends += 1
+        self._shown = markdown
+        return sends
+
+    def seen(self) -> str:
+        """The Markdown on the screen. After half an update, it is the beginning that renders to as many letters."""
+        if not self._parts:
+            return ""
+        if self._shown == self._wanted or self._parts == self._surface.split(self._shown):
+            return self._shown
+        text = self._wanted
+        end = bisect_left(
+            range(len(text)), _letters(self._parts), key=lambda n: _letters(self._surface.split(text[:n]))
+        )
+        return text[:end] + "".join(takewhile(lambda char: not (char.isalnum() or char.isspace()), text[end:]))
+
+
+async def _follow(draft: _Draft, screen: _Screen[PartT], interval_seconds: float) -> None:
+    now = asyncio.get_running_loop().time
+    flood_seconds = 0.0
+    await draft.wait(now())
+    while True:
+        text, complete = draft.take()
+        try:
+            sends = await screen.update(text)
+        except FloodError as flood:
+            flood_seconds += max(flood.retry_after_seconds, 1)
+            if flood_seconds > MAX_FLOOD_SECONDS:
+                raise
+            await asyncio.sleep(flood.retry_after_seconds)
+            continue
+        if complete:
+            return
+        await draft.wait(now() + sends * interval_seconds)
+
+
+def _letters(parts: Iterable[object]) -> int:
+    return sum(char.isalnum() for part in parts for char in str(part))

@@ -1,0 +1,1 @@
+"""The `wellkept` command, which wires everything together."""

@@ -1,0 +1,66 @@
+"""What the commands share: the settings in force, an open core, and ways to print."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import click
+from rich.cells import cell_len
+
+from adapters import logs
+from adapters.terminal.safety import one_line
+from bot.core import Core, open_core
+from bot.settings import Settings, load_settings
+
+T = TypeVar("T")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def given_config() -> Path | None:
+    """The value of `--config`."""
+    path: Path | None = click.get_current_context().find_root().params["config"]
+    return path
+
+
+def current_settings() -> Settings:
+    """Loads the settings, and sets up the log as they say. Raises OperatorError."""
+    settings = load_settings(given_config())
+    logs.configure(settings.log.level, settings.log.format)
+    return settings
+
+
+def with_core(work: Callable[[Core], Awaitable[T]]) -> T:
+    """Runs `work` on an open core, which has no background jobs and whose embedder is not started."""
+
+    async def run(settings: Settings) -> T:
+        async with open_core(settings) as core:
+            return await work(core)
+
+    return asyncio.run(run(current_settings()))
+
+
+def note(text: str) -> None:
+    """Progress and advice go to standard error, so that a script reads only results."""
+    click.echo(text, err=True)
+
+
+def print_json(value: object) -> None:
+    """One line. Escaping all but ASCII keeps control characters and Unicode's line breaks out of it."""
+    click.echo(json.dumps(value))
+
+
+def print_table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> None:
+    """Aligned columns, one line a row, with whole numbers to the right."""
+    table = [row for row in (headings, *rows) if row]
+    texts = [[f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row] for row in table]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    numeric = [any(isinstance(cell, int) for cell in column) for column in zip(*table, strict=True)]
+    for row in texts:
+        cells = []
+        for text, width, right in zip(row, widths, numeric, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(padding + text if right else text + padding)
+        click.echo("  ".join(cells).rstrip())

@@ -1,0 +1,47 @@
+"""What a model's answer is, once it is free of any provider's form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from bot.llm.model import Model
+
+ChatMessage = dict[str, Any]
+Finish = Literal["stop", "length", "tool_calls"]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The endpoint's own figures. Cached tokens are part of the prompt's, and reasoning is part of the completion's."""
+
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.completion_tokens + other.completion_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str = field(repr=False)
+    """As the model wrote them: JSON, if it did well."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str = field(repr=False)
+    tool_calls: tuple[ToolCall, ...]
+    usage: Usage | None
+    finish: Finish
+    message: ChatMessage = field(repr=False)
+    """What goes back to the model before the results of its tool calls. It may hold reasoning: never store it."""
+    model: Model

@@ -1,0 +1,135 @@
+"""HTTP to one OpenAI-compatible endpoint. Every failure leaves here as a ModelError, without the provider's words."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from bot.llm.faults import Fault, ModelError, classify
+from bot.settings.schema import Endpoint, Settings, Voice
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+OPENAI_URL = "https://api.openai.com/v1"
+CONNECT_SECONDS = 5
+COMPLAINT_CHARS = 2000
+
+
+def key_variable(settings: Settings, section: Endpoint | Voice, base_url: str) -> str | None:
+    """The variable whose key may go to `base_url`: the section's own choice, or `llm`'s on the same server."""
+    if "api_key_env" in section.model_fields_set:
+        return section.api_key_env
+    here, main = (urlsplit(url or OPENAI_URL)[:2] for url in (base_url, settings.llm.base_url))
+    return settings.llm.api_key_env if here == main else None
+
+
+class Client:
+    """Sends and receives plain JSON, since the library's typed requests and responses cost more than a whole turn."""
+
+    def __init__(self, base_url: str, key: str, *, timeout_seconds: float, subject: str) -> None:
+        self.base_url = (base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions")
+        self.host = urlsplit(self.base_url).netloc.rpartition("@")[2]
+        self.source = f"{subject} at {self.host}"
+        self.has_key = bool(key)
+        self._key = key
+        self._timeout_seconds = timeout_seconds
+        self._api: AsyncOpenAI | None = None
+
+    async def get(self, path: str, *, timeout_seconds: float) -> object:
+        api = self._open()
+        async with self._guard(timeout_seconds):
+            return self._checked(await api.get(path, cast_to=object))
+
+    async def post(self, path: str, body: dict[str, Any]) -> object:
+        api = self._open()
+        async with self._guard(self._timeout_seconds):
+            return self._checked(await api.post(path, content=_encoded(body), cast_to=object))
+
+    async def transcribe(self, model: str, filename: str, sound: bytes) -> object:
+        form = self._open().audio.transcriptions.with_raw_response
+        async with self._guard(self._timeout_seconds):
+            return self._checked(json.loads((await form.create(model=model, file=(filename, sound))).content))
+
+    async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[object]:
+        """The events of a streamed response. Keep-alive comments do not count as signs of life."""
+        from openai import AsyncStream
+
+        api = self._open()
+        async with self._guard(self._timeout_seconds):
+            stream = await api.post(
+                path, content=_encoded(body), cast_to=object, stream=True, stream_cls=AsyncStream[object]
+            )
+        async with stream:
+            if "event-stream" not in stream.response.headers.get("content-type", "event-stream"):
+                async with self._guard(self._timeout_seconds):
+                    whole = self._checked(json.loads(await stream.response.aread()))
+                yield whole
+                return
+            while True:
+                async with self._guard(self._timeout_seconds, broken=Fault.CUT_OFF):
+                    event = await anext(stream, stream)
+                if event is stream:
+                    return
+                yield event
+
+    async def close(self) -> None:
+        if self._api is not None:
+            await self._api.close()
+            self._api = None
+
+    def _open(self) -> AsyncOpenAI:
+        if not (self._key.isascii() and self._key.isprintable()):  # it cannot go into a header
+            raise ModelError(Fault.UNAUTHORISED, self.source)
+        if self._api is None:
+            import openai
+
+            self._api = openai.AsyncOpenAI(
+                base_url=self.base_url,
+                api_key=self._key or "none",  # the library insists on one; local servers ignore it
+                timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+                max_retries=0,  # it would also retry on spent credit
+            )
+        return self._api
+
+    @asynccontextmanager
+    async def _guard(self, seconds: float, broken: Fault = Fault.UNREACHABLE) -> AsyncIterator[None]:
+        import httpx2
+        import openai
+
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError:
+            raise ModelError(Fault.TIMEOUT, self.source) from None
+        except openai.APIStatusError as error:
+            raise self._refusal(error.body, error.status_code, error.response.headers.get("retry-after")) from None
+        except (openai.APIConnectionError, httpx2.RequestError):
+            raise ModelError(broken, self.source) from None
+        except openai.APIError as error:
+            raise self._refusal(error.body) from None
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise ModelError(Fault.UNAVAILABLE, self.source) from None
+
+    def _checked(self, answer: object) -> object:
+        if isinstance(answer, dict) and answer.get("error"):
+            raise self._refusal(answer["error"])
+        return answer
+
+    def _refusal(self, error: object, status: int | None = None, retry_after: str | None = None) -> ModelError:
+        """Without `status`, the error came inside a 200, and its code may be the status that was meant."""
+        if status is None and isinstance(error, dict) and isinstance(error.get("code"), int):
+            status = error["code"]
+        complaint = str(error)[:COMPLAINT_CHARS]
+        wait = float(retry_after) if retry_after and retry_after.replace(".", "", 1).isdecimal() else None
+        fault = classify(status, complaint)
+        return ModelError(fault, self.source, status=status, complaint=complaint, retry_after_seconds=wait)
+
+
+def _encoded(body: dict[str, Any]) -> bytes:
+    """Half of a surrogate pair, which a clipped emoji leaves behind, becomes a question mark."""
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=str).encode(errors="replace")

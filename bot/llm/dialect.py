@@ -1,0 +1,93 @@
+"""Writes a chat request in the form that an endpoint takes, and finds a plainer form when it objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from bot.llm.answers import ChatMessage
+from bot.llm.faults import Fault, ModelError
+
+_OBJECTIONS = (Fault.BAD_REQUEST, Fault.NO_SUCH_MODEL, Fault.UNAVAILABLE)
+_NO_TOOLS = r"\btools?\b|tool_choice|function.call"
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    messages: Sequence[ChatMessage]
+    stream: bool
+    max_tokens: int = 0
+    tools: Sequence[dict[str, Any]] = ()
+    force_answer: bool = False
+    schema: dict[str, Any] | None = None
+
+    @property
+    def has_pictures(self) -> bool:
+        contents = (message.get("content") for message in self.messages)
+        return any(part["type"] == "image_url" for parts in contents if isinstance(parts, list) for part in parts)
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    tools: bool
+    pictures: bool
+    limit_fields: tuple[str, ...]
+    """The names of the limit on an answer's length that are left to try."""
+    stream_usage: bool = True
+    json: Literal["json_schema", "json_object", "prompt"] = "json_schema"
+
+    def write(self, ask: Ask) -> dict[str, Any]:
+        body: dict[str, Any] = {"messages": self._messages(ask), "stream": ask.stream}
+        if ask.stream and self.stream_usage:
+            body["stream_options"] = {"include_usage": True}
+        if ask.max_tokens and self.limit_fields:
+            body[self.limit_fields[0]] = ask.max_tokens
+        if ask.tools and self.tools:
+            body["tools"] = list(ask.tools)
+            if ask.force_answer:
+                body["tool_choice"] = "none"
+        if ask.schema is not None and self.json == "json_schema":
+            schema = {"name": "answer", "strict": True, "schema": ask.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif ask.schema is not None and self.json == "json_object":
+            body["response_format"] = {"type": "json_object"}
+        return body
+
+    def plainer(self, body: dict[str, Any], error: ModelError) -> Self | None:
+        """The dialect without the part of `body` that the error objects to, if there is one."""
+        if error.fault not in _OBJECTIONS:
+            return None
+        if "stream_options" in body and error.mentions("stream_options|include_usage"):
+            return replace(self, stream_usage=False)
+        if any(field in body and error.mentions(field) for field in self.limit_fields[:1]):
+            return replace(self, limit_fields=self.limit_fields[1:])
+        # Once tools have been called, a complaint is about that round, not about tools as such.
+        if "tools" in body and error.mentions(_NO_TOOLS) and body["messages"][-1]["role"] != "tool":
+            return replace(self, tools=False)
+        # Objections to a format come in too many wordings to list.
+        if "response_format" in body and (error.fault is Fault.BAD_REQUEST or error.mentions("response_format|schema")):
+            return replace(self, json="json_object" if self.json == "json_schema" else "prompt")
+        return None
+
+    def _messages(self, ask: Ask) -> list[ChatMessage]:
+        """A fall-back model can be handed a prompt that was written for an abler one."""
+        messages = list(ask.messages)
+        if not self.pictures:
+            messages = [_without_pictures(message) for message in messages]
+        if not self.tools:
+            messages = [_without_tools(message) for message in messages]
+        return messages
+
+
+def _without_pictures(message: ChatMessage) -> ChatMessage:
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    return message | {"content": "\n".join(part["text"] for part in parts if part["type"] == "text")}
+
+
+def _without_tools(message: ChatMessage) -> ChatMessage:
+    if message["role"] == "tool":
+        return {"role": "user", "content": f"The tool's result:\n{message['content']}"}
+    if calls := message.get("tool_calls"):
+        names = ", ".join(call["function"]["name"] for call in calls)
+        return {"role": "assistant", "content": message["content"] or f"(I used: {names})"}
+    return message

@@ -1,0 +1,170 @@
+"""One chat model at one endpoint."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from bot.llm import probe
+from bot.llm.answers import ChatMessage, Completion, Usage
+from bot.llm.client import OPENAI_URL, Client, key_variable
+from bot.llm.dialect import Ask, Dialect
+from bot.llm.draft import Draft
+from bot.llm.faults import PASSING, Fault, ModelError
+from bot.llm.slots import Slots
+from bot.settings.schema import Endpoint, Llm, Settings
+
+RETRY_WAITS_SECONDS = (0.25, 1.0)
+LONGEST_WAIT_SECONDS = 10
+REASONING_TOKENS = 8192
+CHAT_PATH = "/chat/completions"
+
+log = logging.getLogger(__name__)
+
+
+class Model:
+    """Calls raise ModelError. What an endpoint turns out to refuse is left out from then on."""
+
+    def __init__(self, name: str, endpoint: Endpoint, settings: Settings, slots: Slots) -> None:
+        self.name = name
+        self.endpoint = endpoint
+        self._slots = slots
+        self._key_variable = key_variable(settings, endpoint, endpoint.base_url)
+        key = settings.secret(self._key_variable) if self._key_variable else ""
+        self._client = Client(endpoint.base_url, key, timeout_seconds=endpoint.timeout_seconds, subject=endpoint.model)
+        self.host = self._client.host
+        # OpenAI's newer models refuse max_tokens. Ollama ignores the other name without a word.
+        limits = ("max_completion_tokens", "max_tokens")
+        self._dialect = Dialect(
+            endpoint.tools, endpoint.vision, limits if self._client.base_url == OPENAI_URL else limits[::-1]
+        )
+        self._reasons = False
+        self._starts_in_thought = False
+
+    def __str__(self) -> str:
+        return self._client.source
+
+    @property
+    def sees(self) -> bool:
+        """While this is False, pictures are left out of prompts."""
+        return self._dialect.pictures
+
+    def cost(self, usage: Usage) -> float:
+        prices = self.endpoint
+        cached_price = prices.input_price if prices.cached_price is None else prices.cached_price
+        prompt = (usage.prompt_tokens - usage.cached_tokens) * prices.input_price + usage.cached_tokens * cached_price
+        return (prompt + usage.completion_tokens * prices.output_price) / 1_000_000
+
+    def stream(
+        self,
+        messages: Sequence[ChatMessage],
+        tools: Sequence[dict[str, Any]] = (),
+        force_answer: bool = False,
+        *,
+        retry: bool = True,
+    ) -> AsyncGenerator[str | Completion]:
+        """Yields the visible text in pieces, then one Completion. Closing the generator ends the request."""
+        ask = Ask(messages, True, self.endpoint.max_reply_tokens, tools, force_answer)
+        return self._call(ask, background=False, retry=retry)
+
+    async def complete(
+        self,
+        messages: Sequence[ChatMessage],
+        *,
+        schema: dict[str, Any] | None = None,
+        max_tokens: int,
+        background: bool = True,
+    ) -> Completion:
+        """A whole answer of up to `max_tokens`, reasoning aside. With `schema`, the prompt must also ask for JSON."""
+        ask = Ask(messages, False, max_tokens, schema=schema)
+        known_to_reason = self._reasons
+        try:
+            return await self._whole(ask, background)
+        except ModelError as error:
+            if error.fault is not Fault.CUT_OFF or known_to_reason or not self._reasons:
+                raise
+            wasted = error.usage or Usage(0, 0, 0)
+        # The model has just turned out to reason, and that used up the answer's room.
+        try:
+            completion = await self._whole(ask, background)
+        except ModelError as error:
+            error.usage = wasted + error.usage if error.usage else wasted
+            raise
+        return replace(completion, usage=completion.usage and wasted + completion.usage)
+
+    async def check(self) -> None:
+        """Raises OperatorError if the endpoint cannot be reached or wants another key. Costs no tokens."""
+        section = "llm" if isinstance(self.endpoint, Llm) else f"models.{self.name}"
+        await probe.check(self._client, self.endpoint.model, section=section, key_variable=self._key_variable)
+
+    async def context_size(self) -> int | None:
+        return await probe.context_size(self._client, self.endpoint.model)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _whole(self, ask: Ask, background: bool) -> Completion:
+        if self._reasons:
+            room = min(REASONING_TOKENS, self.endpoint.context_tokens // 4 or REASONING_TOKENS)
+            ask = replace(ask, max_tokens=ask.max_tokens + room)
+        *_, completion = [item async for item in self._call(ask, background=background, retry=not background)]
+        assert isinstance(completion, Completion)
+        if completion.finish == "length":
+            raise ModelError(Fault.CUT_OFF, str(self), usage=completion.usage)
+        return completion
+
+    async def _call(self, ask: Ask, *, background: bool, retry: bool) -> AsyncGenerator[str | Completion]:
+        waits = list(RETRY_WAITS_SECONDS if retry else ())
+        dialect = known = self._dialect
+        while True:
+            body = {"model": self.endpoint.model} | self.endpoint.extra_body | dialect.write(ask)
+            draft = Draft(self, starts_in_thought=self._starts_in_thought)
+            try:
+                async with self._slots.hold(background=background), aclosing(self._read(body, draft)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                completion = draft.completion()
+                break
+            except ModelError as error:
+                error.usage = draft.usage
+                if draft.filter.text:
+                    raise
+                if plainer := dialect.plainer(body, error):
+                    dialect = plainer
+                else:
+                    await self._wait_or_raise(error, ask, waits)
+        # Only a request that went through proves that the dropped part was the trouble.
+        if dialect != known:
+            log.info("%s takes only plainer requests: %s", self, dialect)
+            self._dialect = replace(dialect, pictures=self.sees)
+        yield completion
+
+    async def _read(self, body: dict[str, Any], draft: Draft) -> AsyncGenerator[str]:
+        if body["stream"]:
+            async with aclosing(self._client.events(CHAT_PATH, body)) as events:
+                async for event in events:
+                    if piece := draft.add(event):
+                        yield piece
+        else:
+            draft.add(await self._client.post(CHAT_PATH, body))
+        rest = draft.close()
+        self._reasons |= draft.reasoned
+        self._starts_in_thought = draft.filter.was_opened
+        if rest:
+            yield rest
+
+    async def _wait_or_raise(self, error: ModelError, ask: Ask, waits: list[float]) -> None:
+        if error.fault is Fault.NO_VISION and ask.has_pictures:
+            self._dialect = replace(self._dialect, pictures=False)
+        if error.fault not in PASSING or not waits:
+            raise error
+        wait = waits.pop(0) * random.uniform(0.75, 1.25)
+        if error.retry_after_seconds is not None:
+            wait = error.retry_after_seconds
+        if wait > LONGEST_WAIT_SECONDS:
+            raise error
+        log.info("%s; trying again in %.1f s", error, wait)
+        await asyncio.sleep(wait)

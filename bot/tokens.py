@@ -1,0 +1,106 @@
+"""Counts tokens as o200k_base does, or by an estimate that errs high where that vocabulary cannot be had."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import re
+import threading
+import time
+from functools import cache
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding
+
+LOAD_SECONDS = 5.0
+CACHED_COUNTS = 50_000
+SLICE_CHARS = 20_000
+GAP = " … "
+
+log = logging.getLogger(__name__)
+
+
+class Tokenizer:
+    """Without an encoding, it estimates."""
+
+    def __init__(self, encoding: Encoding | None = None) -> None:
+        self.exact = encoding is not None
+        self._encoding = encoding
+        self._counts: dict[int, int] = {}
+
+    def count(self, text: str) -> int:
+        key = hash(text)  # not the text itself, which must be gone from RAM once it is forgotten
+        if (tokens := self._counts.get(key)) is None:
+            if len(self._counts) >= CACHED_COUNTS:
+                self._counts.clear()
+            tokens = self._counts[key] = self._measure(text)
+        return tokens
+
+    def clip(self, text: str, tokens: int) -> str:
+        """The text if it fits, else as much of its start and its end as does, around an ellipsis."""
+        total = self.count(text)
+        if total <= tokens:
+            return text
+        best, fits, too_long = "", 0, len(text)
+        kept = max(1, len(text) * tokens // total)
+        while too_long - fits > max(1, fits // 100):
+            tail = kept // 3
+            clipped = text[: kept - tail] + GAP + text[len(text) - tail :]
+            if self._measure(clipped) <= tokens:
+                best, fits = clipped, kept
+            else:
+                too_long = kept
+            kept = min((fits + too_long) // 2, 2 * kept)
+        return best
+
+    def _measure(self, text: str) -> int:
+        if self._encoding is None:
+            return _estimate(text)
+        # The encoder's pattern overflows its stack on a very long run of one kind of character.
+        slices = (text[start : start + SLICE_CHARS] for start in range(0, len(text), SLICE_CHARS))
+        return sum(len(self._encoding.encode_ordinary(part)) for part in slices)
+
+
+def _estimate(text: str) -> int:
+    return len(re.findall(r" ?[A-Za-z]{1,4}|\d{1,2}|[^\x00-\x7f]|\S|\s+", text)) + sum(c > "\u07ff" for c in text) // 2
+
+
+class _Loading:
+    """tiktoken downloads without a time-out, so it gets a thread that nothing waits for at exit."""
+
+    def __init__(self) -> None:
+        self.tokenizer: Tokenizer | None = None
+        self.encoding: Encoding | None = None
+        self.deadline = time.monotonic() + LOAD_SECONDS
+        self.thread = threading.Thread(target=self._load, name="tokenizer", daemon=True)
+        if "DATA_GYM_CACHE_DIR" not in os.environ:  # tiktoken's own choice is a temporary folder
+            os.environ.setdefault("TIKTOKEN_CACHE_DIR", str(user_cache_path("wellkept") / "tiktoken"))
+        self.thread.start()
+
+    def _load(self) -> None:
+        import tiktoken
+
+        try:
+            self.encoding = tiktoken.get_encoding("o200k_base")
+        except (OSError, ValueError) as error:
+            log.debug("The vocabulary did not load: %s", type(error).__name__)
+
+
+_loading = cache(_Loading)
+
+
+async def load_tokenizer() -> Tokenizer:
+    """Waits LOAD_SECONDS at most, and gives the same answer for the life of the process."""
+    loading = _loading()
+    while loading.tokenizer is None:
+        if loading.thread.is_alive() and time.monotonic() < loading.deadline:
+            await asyncio.sleep(0.01)
+            continue
+        loading.tokenizer = Tokenizer(loading.encoding)
+        if not loading.tokenizer.exact:
+            log.warning("Could not download tiktoken's vocabulary; token counts are estimates that err high.")
+    return loading.tokenizer

@@ -7,6 +7,9 @@ from dataclasses import asdict
 from storage.connection import Reader, Row, Transaction
 from storage.records import Account, AccountId, Audience, Options, PersonId, Session, SessionId, SpaceId
 
+MOVED_MARK = "@"
+"""Joins a group's former key to the platform id of a message from before it became a supergroup."""
+
 _SELECT = """
     SELECT s.id, s.key, s.title, s.parent_key, s.options, s.last_position, s.window_from, s.open_from,
            p.id, p.key, p.owner_id
@@ -128,3 +131,16 @@ async def move_window(tx: Transaction, session_id: SessionId, position: int) -> 
 
 async def set_open_from(tx: Transaction, session_id: SessionId, position: int | None) -> None:
     await tx.execute("UPDATE sessions SET open_from = ? WHERE id = ?", position, session_id)
+
+
+async def hold(tx: Transaction, session_id: SessionId, holder: str, now: int, until: int) -> bool:
+    """Takes or extends the right to answer in a session. False while another process has it."""
+    sql = """UPDATE sessions SET holder = ?, held_until = ? WHERE id = ? AND (holder = ? OR held_until <= ?)
+             RETURNING id"""
+    return bool(await tx.fetch(sql, holder, until, session_id, holder, now))
+
+
+async def let_go(tx: Transaction, session_id: SessionId, holder: str) -> None:
+    await tx.execute(
+        "UPDATE sessions SET holder = NULL, held_until = 0 WHERE id = ? AND holder = ?", session_id, holder
+    )

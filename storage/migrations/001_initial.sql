@@ -104,7 +104,7 @@ CREATE TABLE reply_sources (
     last_position BIGINT NOT NULL
 );
 CREATE INDEX reply_sources_by_reply ON reply_sources (reply_id);
-CREATE INDEX reply_sources_by_span ON reply_sources (session_id, last_position);
+CREATE INDEX reply_sources_by_span ON reply_sources (session_id, last_position, first_position);
 
 -- Tier 0 is an episode, made from the messages of its span. A higher tier is made from its children.
 CREATE TABLE summaries (

@@ -1,0 +1,118 @@
+"""The SQL of forgetting, and the rule that each table follows."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from storage import messages, sessions
+from storage.connection import Reader, Transaction
+from storage.records import AccountId, Message, MessageId, SessionId, SpaceId
+from storage.tombstones import BOT_KEY, Tombstone
+
+RULES = {
+    "messages": "deleted, with the replies to them, their files and their echoes",
+    "message_parts": "deleted with their message",
+    "reply_sources": "deleted with their reply; they hold positions, not text",
+    "reminders": "deleted with the message that made them",
+    "facts": "deleted with any of their sources",
+    "fact_sources": "deleted with their fact",
+    "summaries": "unwritten when a source goes, then written again from what remains",
+    "accounts": "the name goes with /forget me",
+    "people": "time zone and language go with /forget me; the opt-out and retention stay, as they protect the person",
+    "appearances": "deleted with /forget me",
+    "sessions": "the title goes when a wipe leaves the session empty",
+    "spaces": "the title goes when a wipe leaves the space empty",
+    "listings": "hold ids only, expire, and are deleted with /forget me",
+    "codes": "hold digests only, expire, and are deleted with /forget me",
+    "usage": "holds counts only; /forget me detaches all but this month's, which the caps need",
+    "jobs": "hold ids only; a running job is stopped, and a late result is refused",
+    "tombstones": "kept: ids and times only",
+    "access_rules": "kept: the operator's list of ids",
+    "audit": "kept: ids and counts only",
+    "meta": "kept: nothing about a person",
+}
+
+
+async def matching(db: Reader, tombstone: Tombstone) -> list[Message]:
+    conditions = ["m.sent_at BETWEEN ? AND ?"]
+    arguments: list[object] = [tombstone.first_at, tombstone.last_at]
+    if tombstone.account_key == BOT_KEY:
+        conditions.append("m.account_id IS NULL")
+    for condition, key in (
+        ("m.space_id = (SELECT id FROM spaces WHERE key = ?)", tombstone.space_key),
+        ("m.session_id = (SELECT id FROM sessions WHERE key = ?)", tombstone.session_key),
+        ("m.account_id = (SELECT id FROM accounts WHERE key = ?)", tombstone.account_key),
+        ("m.platform_id = ?", tombstone.platform_id),
+    ):
+        if key not in (None, BOT_KEY):
+            conditions.append(condition)
+            arguments.append(key)
+    return await messages.select(db, " AND ".join(conditions), *arguments)
+
+
+async def attached_to(db: Reader, message_ids: Collection[MessageId]) -> list[Message]:
+    """The replies to these messages, and the files and transcripts that came with them."""
+    return await messages.select(db, "m.parent_id IN ?", list(message_ids))
+
+
+async def tombstones_for(db: Reader, erased: Collection[Message]) -> list[Tombstone]:
+    places = {s.id: s for s in await sessions.by_ids(db, {message.session_id for message in erased})}
+    account_ids = {message.account_id for message in erased if message.account_id}
+    keys = {row[0]: row[1] for row in await db.fetch("SELECT id, key FROM accounts WHERE id IN ?", account_ids)}
+    parts = defaultdict(list)
+    for message_id, part in await db.fetch(
+        "SELECT message_id, platform_id FROM message_parts WHERE message_id IN ?", [message.id for message in erased]
+    ):
+        parts[message_id].append(part)
+    tombstones = []
+    for message in erased:
+        session, sender, at = places[message.session_id], keys.get(message.account_id, BOT_KEY), message.sent_at
+        for platform_id in (message.platform_id, *parts[message.id]):
+            tombstones.append(Tombstone(session.space_key, session.key, sender, platform_id, at, at))
+        former_space, moved, former_id = (message.platform_id or "").partition(sessions.MOVED_MARK)
+        if moved:  # an older backup or export still has it under the group's former id
+            tombstones.append(Tombstone(former_space, former_space, sender, former_id, at, at))
+    return tombstones
+
+
+async def delete(tx: Transaction, erased: Collection[Message]) -> None:
+    await tx.execute("DELETE FROM messages WHERE id IN ?", [message.id for message in erased])
+
+
+async def clear_following_vectors(tx: Transaction, changed: Iterable[Message]) -> None:
+    """A short message's vector is made together with the message before it."""
+    await tx.execute_many(
+        """UPDATE messages SET vector = NULL, vector_model = '' WHERE id =
+           (SELECT id FROM messages WHERE session_id = ? AND position > ? ORDER BY position, id LIMIT 1)""",
+        [(message.session_id, message.position) for message in changed],
+    )
+
+
+async def outdate_indexes(tx: Transaction, space_ids: Collection[SpaceId]) -> None:
+    await tx.execute("UPDATE spaces SET erasures = erasures + 1 WHERE id IN ?", list(space_ids))
+
+
+async def clear_empty_titles(tx: Transaction, session_ids: Collection[SessionId]) -> None:
+    await tx.execute(
+        """UPDATE sessions SET title = NULL, open_from = NULL
+           WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)""",
+        list(session_ids),
+    )
+    await tx.execute(
+        """UPDATE spaces SET title = NULL WHERE id IN (SELECT space_id FROM sessions WHERE id IN ?)
+           AND NOT EXISTS (SELECT 1 FROM messages WHERE space_id = spaces.id)""",
+        list(session_ids),
+    )
+
+
+async def clear_profiles(tx: Transaction, account_ids: Collection[AccountId]) -> None:
+    ids = list(account_ids)
+    await tx.execute("UPDATE accounts SET name = NULL WHERE id IN ?", ids)
+    await tx.execute(
+        "UPDATE people SET timezone = NULL, language = NULL WHERE id IN (SELECT person_id FROM accounts WHERE id IN ?)",
+        ids,
+    )
+    await tx.execute(
+        "UPDATE sessions SET title = NULL WHERE space_id IN (SELECT id FROM spaces WHERE owner_id IN ?)", ids
+    )
+    for table in ("appearances", "listings", "codes"):
+        await tx.execute(f"DELETE FROM {table} WHERE account_id IN ?", ids)

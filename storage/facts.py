@@ -1,0 +1,73 @@
+"""Facts, each with the messages that it came from. Which of them are current is worked out when they are read."""
+
+from collections.abc import Collection
+from itertools import groupby
+
+from storage.connection import Reader, Transaction
+from storage.records import AccountId, Audience, Claim, Fact, FactId, MessageId, SessionId
+
+_SELECT = """
+    SELECT f.id, f.account_id, a.person_id, a.name, f.session_id, f.text, f.stated_at, f.topic, f.exclusive,
+           f.importance, f.expires_at, f.pinned, f.shareable, m.id, m.position
+    FROM facts f JOIN accounts a ON a.id = f.account_id
+    JOIN fact_sources s ON s.fact_id = f.id JOIN messages m ON m.id = s.message_id
+"""
+_OF_PEOPLE = """f.account_id IN (
+    SELECT linked.id FROM accounts own JOIN accounts linked ON linked.person_id = own.person_id WHERE own.id IN ?)"""
+
+
+async def _where(db: Reader, condition: str, *arguments: object) -> list[Fact]:
+    rows = await db.fetch(f"{_SELECT} WHERE {condition} ORDER BY f.id, m.position", *arguments)
+    facts = []
+    for _, group in groupby(rows, key=lambda row: row[0]):
+        sources = list(group)
+        r = sources[0]
+        claim = Claim(db.unseal(r[5]), r[6], db.unseal(r[7]), bool(r[8]), r[9], r[10], bool(r[11]), bool(r[12]))
+        message_ids, positions = tuple(s[13] for s in sources), tuple(s[14] for s in sources)
+        facts.append(Fact(r[0], r[1], r[2], db.unseal(r[3]), r[4], claim, message_ids, positions))
+    return facts
+
+
+async def of_person(db: Reader, account_id: AccountId) -> list[Fact]:
+    """From anywhere, on all linked accounts: for that person's eyes and private chats only."""
+    return await _where(db, _OF_PEOPLE, [account_id])
+
+
+async def visible(db: Reader, audience: Audience, account_ids: Collection[AccountId]) -> list[Fact]:
+    """These people's facts that were stated within the audience, or that they marked as shareable."""
+    condition = f"{_OF_PEOPLE} AND (f.shareable = 1 OR f.session_id IN ?)"
+    return await _where(db, condition, list(account_ids), audience.session_ids)
+
+
+async def by_ids(db: Reader, fact_ids: Collection[FactId]) -> list[Fact]:
+    return await _where(db, "f.id IN ?", list(fact_ids))
+
+
+async def made_from(db: Reader, message_ids: Collection[MessageId]) -> list[Fact]:
+    return await _where(db, "f.id IN (SELECT fact_id FROM fact_sources WHERE message_id IN ?)", list(message_ids))
+
+
+async def add(
+    tx: Transaction, account_id: AccountId, session_id: SessionId, claim: Claim, message_ids: Collection[MessageId]
+) -> FactId:
+    fact_id: FactId = await tx.value(
+        """INSERT INTO facts (account_id, session_id, text, topic, exclusive, importance, stated_at, expires_at,
+                              pinned, shareable)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        account_id, session_id, tx.seal(claim.text), tx.seal(claim.topic), int(claim.exclusive), claim.importance,
+        claim.stated_at, claim.expires_at, int(claim.pinned), int(claim.shareable),
+    )  # fmt: skip
+    await tx.execute_many("INSERT INTO fact_sources VALUES (?, ?)", [(fact_id, m) for m in set(message_ids)])
+    return fact_id
+
+
+async def set_topic(tx: Transaction, fact_id: FactId, topic: str, exclusive: bool) -> None:
+    await tx.execute("UPDATE facts SET topic = ?, exclusive = ? WHERE id = ?", tx.seal(topic), int(exclusive), fact_id)
+
+
+async def set_shareable(tx: Transaction, fact_ids: Collection[FactId], shareable: bool) -> None:
+    await tx.execute("UPDATE facts SET shareable = ? WHERE id IN ?", int(shareable), list(fact_ids))
+
+
+async def remove(tx: Transaction, fact_ids: Collection[FactId]) -> None:
+    await tx.execute("DELETE FROM facts WHERE id IN ?", list(fact_ids))

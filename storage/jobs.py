@@ -1,0 +1,94 @@
+"""The durable table of background work. There is one row for a kind and a subject, however often it is asked for."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from storage.connection import Reader, Transaction
+
+_COLUMNS = "kind, subject, version, attempts, not_before, error"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    kind: str
+    subject: int
+    version: int
+    attempts: int
+    not_before: float
+    error: str | None
+
+
+async def request(tx: Transaction, kind: str, subject: int, due_at: float) -> None:
+    """Asking again can bring a job forward, but never shortens its back-off."""
+    await tx.execute(
+        """INSERT INTO jobs (kind, subject, due_at) VALUES (?, ?, ?) ON CONFLICT (kind, subject) DO UPDATE
+           SET version = jobs.version + 1,
+               due_at = CASE WHEN excluded.due_at < jobs.due_at THEN excluded.due_at ELSE jobs.due_at END""",
+        kind,
+        subject,
+        due_at,
+    )
+
+
+async def due(db: Reader, kinds: Collection[str], now: float, limit: int) -> list[Job]:
+    rows = await db.fetch(
+        f"""SELECT {_COLUMNS} FROM jobs WHERE due_at <= ? AND not_before <= ? AND held_until <= ? AND kind IN ?
+            ORDER BY due_at LIMIT ?""",
+        *[now] * 3,
+        list(kinds),
+        limit,
+    )
+    return [Job(*row) for row in rows]
+
+
+async def is_owed(db: Reader, kind: str, subject: int) -> bool:
+    return bool(await db.row("SELECT 1 FROM jobs WHERE kind = ? AND subject = ?", kind, subject))
+
+
+async def claim(tx: Transaction, kind: str, subject: int, holder: str, now: float, until: float) -> Job | None:
+    """None if the job is done, backing off, or held by somebody else."""
+    row = await tx.row(
+        f"""UPDATE jobs SET holder = ?, held_until = ?
+            WHERE kind = ? AND subject = ? AND not_before <= ? AND held_until <= ? RETURNING {_COLUMNS}""",
+        *(holder, until, kind, subject, now, now),
+    )
+    return Job(*row) if row else None
+
+
+async def extend(tx: Transaction, job: Job, holder: str, until: float) -> None:
+    await tx.execute(
+        "UPDATE jobs SET held_until = ? WHERE kind = ? AND subject = ? AND holder = ?",
+        *(until, job.kind, job.subject, holder),
+    )
+
+
+async def finish(tx: Transaction, job: Job, again_at: float | None) -> None:
+    """A job that was asked for again while it ran stays due."""
+    unchanged = "kind = ? AND subject = ? AND version = ?"
+    if again_at is None:
+        await tx.execute(f"DELETE FROM jobs WHERE {unchanged}", job.kind, job.subject, job.version)
+    else:
+        await tx.execute(f"UPDATE jobs SET due_at = ? WHERE {unchanged}", again_at, job.kind, job.subject, job.version)
+    await release(tx, job, attempts=0, not_before=0, error=None)
+
+
+async def release(tx: Transaction, job: Job, *, attempts: int, not_before: float, error: str | None) -> None:
+    await tx.execute(
+        """UPDATE jobs SET holder = NULL, held_until = 0, attempts = ?, not_before = ?, error = ?
+           WHERE kind = ? AND subject = ?""",
+        *(attempts, not_before, error, job.kind, job.subject),
+    )
+
+
+async def hold_back(tx: Transaction, kind: str, not_before: float) -> None:
+    """For a failure that every job of the kind would meet."""
+    await tx.execute("UPDATE jobs SET not_before = ? WHERE kind = ? AND not_before < ?", not_before, kind, not_before)
+
+
+async def failing(db: Reader) -> list[Job]:
+    rows = await db.fetch(f"SELECT {_COLUMNS} FROM jobs WHERE attempts > 0 ORDER BY attempts DESC, kind, subject")
+    return [Job(*row) for row in rows]
+
+
+async def retry_now(tx: Transaction) -> int:
+    return len(await tx.fetch("UPDATE jobs SET not_before = 0 WHERE not_before > 0 RETURNING kind"))

@@ -1,0 +1,49 @@
+"""Reminders. Each hangs on the message that asked for it."""
+
+from dataclasses import dataclass
+
+from storage.connection import Reader, Transaction
+from storage.records import AccountId, MessageId, SessionId
+
+
+@dataclass(frozen=True, slots=True)
+class Reminder:
+    id: int
+    message_id: MessageId
+    session_id: SessionId
+    due_at: int
+    text: str
+
+
+async def _where(db: Reader, condition: str, *arguments: object) -> list[Reminder]:
+    rows = await db.fetch(
+        f"""SELECT r.id, r.message_id, m.session_id, r.due_at, r.text FROM reminders r
+            JOIN messages m ON m.id = r.message_id WHERE {condition} ORDER BY r.due_at, r.id""",
+        *arguments,
+    )
+    return [Reminder(row[0], row[1], row[2], row[3], db.unseal(row[4])) for row in rows]
+
+
+async def find(db: Reader, reminder_id: int) -> Reminder | None:
+    return next(iter(await _where(db, "r.id = ?", reminder_id)), None)
+
+
+async def of_person(db: Reader, account_id: AccountId) -> list[Reminder]:
+    linked = "SELECT id FROM accounts WHERE person_id = (SELECT person_id FROM accounts WHERE id = ?)"
+    return await _where(db, f"m.account_id + 0 IN ({linked})", account_id)  # "+ 0": start from the few reminders
+
+
+async def add(tx: Transaction, message_id: MessageId, due_at: int, text: str) -> int:
+    reminder_id: int = await tx.value(
+        "INSERT INTO reminders (message_id, due_at, text) VALUES (?, ?, ?) RETURNING id",
+        *(message_id, due_at, tx.seal(text)),
+    )
+    return reminder_id
+
+
+async def remove(tx: Transaction, reminder_id: int) -> None:
+    await tx.execute("DELETE FROM reminders WHERE id = ?", reminder_id)
+
+
+async def remove_made_by(tx: Transaction, message_ids: list[MessageId]) -> int:
+    return len(await tx.fetch("DELETE FROM reminders WHERE message_id IN ? RETURNING id", message_ids))

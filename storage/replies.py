@@ -1,0 +1,76 @@
+"""What each reply's prompt drew on."""
+
+from collections.abc import Collection, Iterable
+
+from storage import messages
+from storage.connection import Reader, Transaction
+from storage.records import AccountId, Layer, Message, MessageId, SessionId, Source
+
+
+async def record(tx: Transaction, reply_id: MessageId, sources: Iterable[Source]) -> None:
+    await tx.execute_many(
+        "INSERT INTO reply_sources VALUES (?, ?, ?, ?, ?)",
+        [(reply_id, s.layer.value, s.session_id, s.first_position, s.last_position) for s in set(sources)],
+    )
+
+
+async def sources(db: Reader, reply_id: MessageId) -> list[Source]:
+    rows = await db.fetch(
+        """SELECT layer, session_id, first_position, last_position FROM reply_sources WHERE reply_id = ?
+           ORDER BY first_position""",
+        reply_id,
+    )
+    return [Source(Layer(row[0]), *row[1:]) for row in rows]
+
+
+async def drawing_on(
+    db: Reader, session_id: SessionId, first_position: int, last_position: int
+) -> list[tuple[MessageId, Source]]:
+    """Each reply, in any session, with a source that overlaps this span."""
+    rows = await db.fetch(
+        """SELECT reply_id, layer, first_position, last_position FROM reply_sources
+           WHERE session_id = ? AND last_position >= ? AND first_position <= ?""",
+        *(session_id, first_position, last_position),
+    )
+    return [(row[0], Source(Layer(row[1]), session_id, row[2], row[3])) for row in rows]
+
+
+async def carried_to(db: Reader, session_id: SessionId, position: int) -> dict[SessionId, int]:
+    """The other sessions whose replies drew on this one from a position on, each with the first such reply's."""
+    rows = await db.fetch(
+        """SELECT m.session_id, MIN(m.position) FROM reply_sources r JOIN messages m ON m.id = r.reply_id
+           WHERE r.session_id = ? AND r.last_position >= ? AND m.session_id <> r.session_id GROUP BY m.session_id""",
+        session_id,
+        position,
+    )
+    return {row[0]: row[1] for row in rows}
+
+
+async def terms_from(db: Reader, session_id: SessionId, position: int) -> list[tuple[MessageId, bytes]]:
+    """The terms of the session's replies and corrections from a position on, in order."""
+    rows = await db.fetch(
+        """SELECT id, terms FROM messages WHERE session_id = ? AND position >= ? AND kind IN ('reply', 'correction')
+           ORDER BY position""",
+        session_id,
+        position,
+    )
+    return [(row[0], db.cipher.unseal(row[1])) for row in rows]
+
+
+async def taint(tx: Transaction, reply_ids: Collection[MessageId]) -> None:
+    await tx.execute("UPDATE messages SET tainted = 1 WHERE id IN ?", list(reply_ids))
+
+
+async def last_question(db: Reader, session_id: SessionId, account_id: AccountId) -> Message | None:
+    """The last message that this account addressed to the bot here."""
+    clauses = """m.session_id = ? AND m.account_id + 0 = ? AND m.kind = 'said' AND m.parent_id IS NULL
+                 ORDER BY m.position DESC LIMIT 1"""  # "+ 0" keeps the planner on the session's index
+    return next(iter(await messages.select(db, clauses, session_id, account_id)), None)
+
+
+async def last_to(db: Reader, session_id: SessionId, account_id: AccountId) -> Message | None:
+    """The bot's last reply to this account here."""
+    clauses = """m.session_id = ? AND m.kind = 'reply'
+                 AND (SELECT q.account_id FROM messages q WHERE q.id = m.parent_id) = ?
+                 ORDER BY m.position DESC LIMIT 1"""
+    return next(iter(await messages.select(db, clauses, session_id, account_id)), None)

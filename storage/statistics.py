@@ -1,0 +1,64 @@
+"""Counts, for the operator and for /stats. None of them reads message text."""
+
+from dataclasses import dataclass
+
+from storage import usage
+from storage.connection import Reader
+from storage.records import SessionId
+
+
+@dataclass(frozen=True, slots=True)
+class SessionStats:
+    id: SessionId
+    key: str
+    space: str
+    private: bool
+    title: str
+    messages: int
+    summaries: int
+    summaries_due: int
+    facts: int
+    first_at: int | None
+    last_at: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    people: int
+    spaces: int
+    sessions: int
+    messages: int
+    summaries: int
+    facts: int
+    reminders: int
+    jobs: int
+    failing_jobs: int
+    usage: usage.Spent
+
+
+async def sessions(db: Reader, *, key: str | None = None, space_key: str | None = None) -> list[SessionStats]:
+    """All sessions, or one, or a space's. The most recently active comes first."""
+    condition, arguments = ("s.key = ?", [key]) if key else ("p.key = ?", [space_key]) if space_key else ("1 = 1", [])
+    rows = await db.fetch(
+        f"""SELECT s.id, s.key, p.key, p.owner_id, s.title,
+                   (SELECT COUNT(*) FROM messages WHERE session_id = s.id),
+                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text IS NOT NULL),
+                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text IS NULL),
+                   COALESCE(f.facts, 0),
+                   (SELECT sent_at FROM messages WHERE session_id = s.id ORDER BY position LIMIT 1),
+                   (SELECT sent_at FROM messages WHERE session_id = s.id ORDER BY position DESC LIMIT 1)
+            FROM sessions s JOIN spaces p ON p.id = s.space_id
+            LEFT JOIN (SELECT session_id, COUNT(*) AS facts FROM facts GROUP BY session_id) f ON f.session_id = s.id
+            WHERE {condition} ORDER BY s.last_position DESC, s.id""",
+        *arguments,
+    )
+    return [SessionStats(r[0], r[1], r[2], r[3] is not None, db.unseal(r[4]), *r[5:]) for r in rows]
+
+
+async def totals(db: Reader) -> Totals:
+    counted = (
+        "people", "spaces", "sessions", "messages", "summaries WHERE text IS NOT NULL", "facts", "reminders", "jobs",
+        "jobs WHERE attempts > 0",
+    )  # fmt: skip
+    [r] = await db.fetch("SELECT " + ", ".join(f"(SELECT COUNT(*) FROM {table})" for table in counted))
+    return Totals(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], await usage.total(db))

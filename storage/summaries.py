@@ -1,0 +1,101 @@
+"""Episode summaries, and the tiers that they are rolled up into."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from storage.connection import Reader, Transaction
+from storage.records import END_OF_TIME, SessionId, Summary, SummaryId
+
+_COLUMNS = "id, session_id, tier, parent_id, first_position, last_position, started_at, ended_at, text, version"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    first_position: int
+    last_position: int
+    started_at: int
+    ended_at: int
+    tokens: int = 0
+
+
+async def _where(db: Reader, clauses: str, *arguments: object) -> list[Summary]:
+    return [
+        Summary(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], None if r[8] is None else db.unseal(r[8]), r[9])
+        for r in await db.fetch(f"SELECT {_COLUMNS} FROM summaries WHERE {clauses}", *arguments)
+    ]
+
+
+async def by_ids(db: Reader, summary_ids: Collection[SummaryId]) -> list[Summary]:
+    return await _where(db, "id IN ? ORDER BY first_position", list(summary_ids))
+
+
+async def frontier(db: Reader, session_id: SessionId) -> list[Summary]:
+    """The highest written summaries, and all unwritten ones above or beside them, in time order."""
+    return await _where(
+        db,
+        """id IN (SELECT id FROM summaries WHERE parent_id IS NULL AND session_id = ?
+                  UNION ALL SELECT c.id FROM summaries p JOIN summaries c ON c.parent_id = p.id
+                  WHERE p.session_id = ? AND p.text IS NULL)
+           ORDER BY first_position, tier""",
+        session_id,
+        session_id,
+    )
+
+
+async def children(db: Reader, parent_id: SummaryId) -> list[Summary]:
+    return await _where(db, "parent_id = ? ORDER BY first_position", parent_id)
+
+
+async def episodes(
+    db: Reader, session_id: SessionId, *, since: int = 0, limit: int = END_OF_TIME, offset: int = 0
+) -> list[Summary]:
+    """Newest first."""
+    clauses = "session_id = ? AND tier = 0 AND started_at >= ? ORDER BY last_position DESC LIMIT ? OFFSET ?"
+    return await _where(db, clauses, session_id, since, limit, offset)
+
+
+async def add(tx: Transaction, session_id: SessionId, span: Span, tier: int = 0) -> SummaryId:
+    """Adds a summary that is still to be written."""
+    summary_id: SummaryId = await tx.value(
+        """INSERT INTO summaries (session_id, tier, first_position, last_position, started_at, ended_at)
+           VALUES (?, ?, ?, ?, ?, ?) RETURNING id""",
+        *(session_id, tier, span.first_position, span.last_position, span.started_at, span.ended_at),
+    )
+    return summary_id
+
+
+async def add_above(tx: Transaction, parts: Sequence[Summary]) -> None:
+    span = Span(
+        parts[0].first_position,
+        max(part.last_position for part in parts),
+        parts[0].started_at,
+        max(part.ended_at for part in parts),
+    )
+    parent_id = await add(tx, parts[0].session_id, span, max(part.tier for part in parts) + 1)
+    await tx.execute("UPDATE summaries SET parent_id = ? WHERE id IN ?", parent_id, [part.id for part in parts])
+
+
+async def write(tx: Transaction, summary: Summary, text: str) -> bool:
+    """False, with nothing stored, if a source has changed since `summary` was read."""
+    sql = "UPDATE summaries SET text = ? WHERE id = ? AND version = ? AND text IS NULL RETURNING id"
+    return bool(await tx.fetch(sql, tx.seal(text), summary.id, summary.version))
+
+
+async def remove(tx: Transaction, summary: Summary) -> None:
+    await tx.execute("DELETE FROM summaries WHERE id = ? AND version = ?", summary.id, summary.version)
+
+
+async def overlapping(db: Reader, session_id: SessionId, first_position: int, last_position: int) -> list[Summary]:
+    clauses = "session_id = ? AND last_position >= ? AND first_position <= ? ORDER BY first_position"
+    return await _where(db, clauses, session_id, first_position, last_position)
+
+
+async def unwrite(tx: Transaction, summary_ids: Collection[SummaryId]) -> None:
+    """Drops the text, so that it is written again from its sources. One with no messages left goes altogether."""
+    await tx.execute("UPDATE summaries SET text = NULL, version = version + 1 WHERE id IN ?", list(summary_ids))
+    await tx.execute(
+        """DELETE FROM summaries WHERE id IN ? AND NOT EXISTS (
+               SELECT 1 FROM messages m WHERE m.session_id = summaries.session_id AND m.kind <> 'correction'
+               AND m.position BETWEEN summaries.first_position AND summaries.last_position)""",
+        list(summary_ids),
+    )

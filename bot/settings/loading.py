@@ -20,19 +20,31 @@ from bot.textfile import decode
 
 MAX_FILE_BYTES = 1 << 20
 OVERRIDE_PREFIX = "WELLKEPT_"
+_SECRET_KEYS = ("token", "bot_token", "discord_token", "telegram_token", "key", "api_key", "openai_api_key")
+_TOML_ADVICE = {
+    "Invalid value": 'Put text in straight "quotes", and write true and false in lower case.',
+    "Unescaped": "Put a Windows path in 'single quotes'.",
+    "hex value": "Put a Windows path in 'single quotes'.",
+}
 
 
 def config_path(given: Path | None) -> Path:
     """The file in force. It may not exist: relative paths then still count from the user's config folder."""
     local = Path("config.toml")
-    return (given or (local if local.exists() else user_config_path("wellkept") / local)).expanduser().absolute()
+    path = given or (local if os.path.lexists(local) else user_config_path("wellkept") / local)
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's own raises for an unknown ~name
 
 
 def load_settings(given: Path | None = None) -> Settings:
     """Raises OperatorError, naming the file or the key at fault."""
     path = config_path(given)
-    values = _read_config(path) if given or path.exists() else {}
-    dotenv = read_dotenv(Path(".env").absolute()) | read_dotenv(path.with_name(".env"))
+    return parse_settings(read_text(path) if given or os.path.lexists(path) else "", path)
+
+
+def parse_settings(config: str, path: Path, secrets: Mapping[str, str] | None = None) -> Settings:
+    """The settings that `config` would give if it were saved at `path`, with `secrets` added to its `.env` file."""
+    values = _parse_config(config, path)
+    dotenv = {**_read_dotenv(Path(".env").absolute()), **_read_dotenv(path.with_name(".env")), **(secrets or {})}
     origins = _apply_overrides(values, {**dotenv, **os.environ})
     try:
         return Settings.model_validate(values).located(path.parent, dotenv)
@@ -43,19 +55,23 @@ def load_settings(given: Path | None = None) -> Settings:
         raise OperatorError(f"{origin}: {_explain(first, place)}") from None
 
 
-def read_dotenv(path: Path) -> dict[str, str]:
-    if not path.is_file():
+def _read_dotenv(path: Path) -> dict[str, str]:
+    """A variable that is left empty counts as not set, so a placeholder never hides a key."""
+    if not os.path.isfile(path):  # noqa: PTH113 - Path's own raises in a folder that may not be searched
         return {}
     variables = {}
-    for line in parse_stream(io.StringIO(_read_text(path))):
-        if line.error or (line.key and line.value is None):
-            raise OperatorError(f"{path}, line {line.original.line}: write each variable as NAME=value.")
-        if line.key:
-            variables[line.key.upper()] = variables[line.key] = line.value or ""
+    for entry in parse_stream(io.StringIO(read_text(path))):
+        if entry.error or (entry.key and entry.value is None):
+            written = entry.original.string
+            number = entry.original.line + written.removesuffix(written.lstrip()).count("\n")
+            raise OperatorError(f"{path}, line {number}: write each variable as NAME=value.")
+        if entry.key and entry.value:
+            variables[entry.key.upper()] = variables[entry.key] = entry.value
     return variables
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """A settings file, however it was saved. Raises OperatorError."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -66,15 +82,17 @@ def _read_text(path: Path) -> str:
         raise OperatorError(f"{path} does not exist. Check the path, or run `wellkept init` to make it.") from None
     except OSError as error:
         raise OperatorError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
-    except UnicodeDecodeError:
-        raise OperatorError(f"{path} is not Unicode text. Save it as UTF-8.") from None
+    except UnicodeDecodeError as error:
+        number = error.object[: error.start].count(b"\n") + 1
+        raise OperatorError(f"{path}, line {number}: this is not Unicode text. Save the file as UTF-8.") from None
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def _parse_config(config: str, path: Path) -> dict[str, Any]:
     try:
-        return _with_folded_keys(tomllib.loads(_read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise OperatorError(f"{path} is not valid TOML: {error}. Fix that line; text needs quotes.") from None
+        return _with_folded_keys(tomllib.loads(config))
+    except ValueError as error:
+        advice = next((advice for sign, advice in _TOML_ADVICE.items() if sign in str(error)), "Correct it.")
+        raise OperatorError(f"{path} is not valid TOML: {error}. {advice}") from None
     except RecursionError:
         raise OperatorError(f"{path} is nested too deeply for a settings file. Check the path.") from None
 
@@ -84,7 +102,7 @@ def _with_folded_keys(table: dict[str, Any]) -> dict[str, Any]:
     for written, value in table.items():
         key = written.strip().lower()
         if key in folded:
-            raise tomllib.TOMLDecodeError(f"{key} is set twice, in different letter case")
+            raise ValueError(f"{key} is set twice, in different letter case")
         folded[key] = _with_folded_keys(value) if isinstance(value, dict) and key != "extra_body" else value
     return folded
 
@@ -93,8 +111,11 @@ def _apply_overrides(values: dict[str, Any], variables: Mapping[str, str]) -> di
     """Returns the variable that set each key, for error messages."""
     origins = {}
     for name, text in variables.items():
-        key = tuple(name.removeprefix(OVERRIDE_PREFIX).lower().split("__"))
-        if not name.startswith(OVERRIDE_PREFIX) or len(key) < 2:
+        if not name.upper().startswith(OVERRIDE_PREFIX):
+            continue
+        key = tuple(name[len(OVERRIDE_PREFIX) :].lower().split("__"))
+        if len(key) == 1:
+            _refuse_single_underscore(name, key[0])
             continue
         table = values
         for part in key[:-1]:
@@ -106,10 +127,18 @@ def _apply_overrides(values: dict[str, Any], variables: Mapping[str, str]) -> di
     return origins
 
 
+def _refuse_single_underscore(name: str, rest: str) -> None:
+    """Such a slip would otherwise be ignored. Other names, such as WELLKEPT_KEY, are not overrides."""
+    section, _, key = rest.partition("_")
+    if _is_setting(section, key):
+        meant = f"{OVERRIDE_PREFIX}{section}__{key}".upper()
+        raise OperatorError(f"{name} is not a setting. Did you mean {meant}, with two underscores?")
+
+
 def _override_value(key: tuple[str, ...], text: str) -> Any:
     field = _section(key).model_fields.get(key[-1])
     if field is None or get_origin(field.annotation) not in (tuple, dict):
-        return text
+        return text.strip()
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError):
@@ -127,6 +156,11 @@ def _section(key: tuple[str, ...]) -> type[BaseModel]:
     return type(field.default) if field and isinstance(field.default, BaseModel) else Settings
 
 
+def _is_setting(section: str, key: str) -> bool:
+    model = _section((section, key))
+    return model is not Settings and key in model.model_fields
+
+
 def _explain(error: ErrorDetails, key: tuple[str, ...]) -> str:
     name = ".".join(key)
     if error["type"] != "extra_forbidden":
@@ -134,8 +168,14 @@ def _explain(error: ErrorDetails, key: tuple[str, ...]) -> str:
         if error["type"] == "model_type":
             problem = f"it should be a section, headed [{name}]"
         return f"{name} is not valid: {problem}." if name else f"{problem}."
-    if key[-1] in ("token", "api_key", "key"):
+    if key[-1] in _SECRET_KEYS:
         return f"{name} is not a setting. Secrets go in .env: DISCORD_TOKEN, TELEGRAM_TOKEN or OPENAI_API_KEY."
-    close = get_close_matches(key[-1], _section(key).model_fields, n=1)
-    advice = f"Did you mean {'.'.join([*key[:-1], close[0]])}?" if close else "See docs/configuration.md."
-    return f"{name} is not a setting. {advice}"
+    return f"{name} is not a setting. {_suggestion(key)}"
+
+
+def _suggestion(key: tuple[str, ...]) -> str:
+    if close := get_close_matches(key[-1], _section(key).model_fields, n=1, cutoff=0.75):
+        return f"Did you mean {'.'.join([*key[:-1], close[0]])}?"
+    if sections := [name for name in Settings.model_fields if _is_setting(name, key[-1])]:
+        return f"It belongs under {' or '.join(f'[{name}]' for name in sections)}."
+    return "See docs/configuration.md."

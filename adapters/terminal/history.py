@@ -1,0 +1,45 @@
+"""The lines behind the up arrow. They come from the store, so they are encrypted and erased with the messages."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable
+
+from prompt_toolkit.history import History
+
+from storage import messages, sessions
+from storage.connection import Reader
+from storage.records import Kind
+
+MAX_LINES = 500
+
+
+class StoredHistory(History):
+    def __init__(self, db: Reader, session_key: str) -> None:
+        super().__init__()
+        self._db = db
+        self._session_key = session_key
+        self._last_position = 0
+        # Commands are never stored, so this run's are held here, each with the position that it came after.
+        self._commands: deque[tuple[int, str]] = deque(maxlen=MAX_LINES)
+
+    async def load(self) -> AsyncGenerator[str, None]:
+        """Runs for each prompt, so it also follows an erasure by another process."""
+        session = await sessions.find(self._db, self._session_key)
+        stored = await messages.latest(self._db, session.id, 0, 2 * MAX_LINES) if session else []
+        said = [(message.position, message.text) for message in stored if message.kind is Kind.SAID]
+        self._last_position = session.last_position if session else 0
+        for _, line in sorted([*said, *self._commands], key=lambda entry: entry[0])[::-1]:
+            yield line
+
+    def append_string(self, string: str) -> None:
+        if string.lstrip().startswith("/"):
+            self._commands.append((self._last_position, string))
+
+    def drop_commands(self) -> None:
+        """After any erasure: `/recall` and `/forget` hold the very words that were forgotten."""
+        self._commands.clear()
+
+    def load_history_strings(self) -> Iterable[str]:
+        return ()
+
+    def store_string(self, string: str) -> None:
+        """There is no history file."""

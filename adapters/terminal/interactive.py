@@ -1,0 +1,74 @@
+"""The chat for a person at a keyboard: a prompt, then the answer, then a prompt."""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import TextIO, cast
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.input import Input
+from prompt_toolkit.input.typeahead import store_typeahead
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.patch_stdout import StdoutProxy
+
+from adapters.terminal.adapter import TerminalAdapter
+from adapters.terminal.completion import CommandCompleter
+from adapters.terminal.history import StoredHistory
+from adapters.terminal.screen import RichScreen
+
+
+async def converse(adapter: TerminalAdapter, screen: RichScreen, history: StoredHistory) -> None:
+    """Returns at Ctrl-D."""
+    adapter.on_erased = history.drop_commands
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    prompt: PromptSession[str] = PromptSession(
+        [("bold", "> ")], history=history, completer=CommandCompleter(), key_bindings=keys
+    )
+    while True:
+        try:
+            with _output_above_prompt():
+                line = await prompt.prompt_async(handle_sigint=False, set_exception_handler=False)
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        if line.strip():
+            with screen.busy():
+                await _answer(adapter, line, prompt.input)
+
+
+async def _answer(adapter: TerminalAdapter, line: str, keyboard: Input) -> None:
+    """Ctrl-C stops the answer. Other keys wait for the next prompt, and do not disturb the screen meanwhile."""
+    interrupted = asyncio.Event()
+
+    def read_keys() -> None:
+        for press in keyboard.read_keys():
+            if press.key == Keys.ControlC:
+                interrupted.set()
+            else:
+                store_typeahead(keyboard, [press])
+
+    async def stop_when_asked() -> None:
+        while await interrupted.wait():
+            await adapter.say("/stop")
+            interrupted.clear()
+
+    with keyboard.raw_mode(), keyboard.attach(read_keys):
+        async with asyncio.TaskGroup() as tasks:
+            stopper = tasks.create_task(stop_when_asked())
+            await adapter.say(line)
+            stopper.cancel()
+
+
+@contextmanager
+def _output_above_prompt() -> Iterator[None]:
+    """For reminders and the log. prompt_toolkit's own `patch_stdout` would also take a log that goes to a file."""
+    with ExitStack() as stack:
+        proxy = cast(TextIO, stack.enter_context(StdoutProxy(sleep_between_writes=0, raw=True)))
+        stack.enter_context(redirect_stdout(proxy))
+        if sys.stderr.isatty():
+            stack.enter_context(redirect_stderr(proxy))
+        yield

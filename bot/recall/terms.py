@@ -4,6 +4,7 @@ import re
 import struct
 import unicodedata
 from functools import cache
+from itertools import pairwise
 from zlib import crc32
 
 from py_rust_stemmers import SnowballStemmer
@@ -101,4 +102,4 @@ def _id_forms(text: str, tokens: list[str]) -> list[str]:
 def _grams(run: str) -> list[str]:
     """Nothing marks where a word ends here, so each pair of characters is a term, and each that can be a word."""
     single = [c for c in _WORD_CHARACTER.findall(run) if c not in STOP_CHARACTERS]
-    return single + [a + b for a, b in zip(run, run[1:], strict=False) if not {a, b} <= STOP_CHARACTERS]
+    return single + [a + b for a, b in pairwise(run) if not {a, b} <= STOP_CHARACTERS]

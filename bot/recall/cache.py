@@ -1,0 +1,103 @@
+"""Keeps the indexes that were used lately, each brought up to date with the store whenever it is read."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from bot.recall.index import EditedError, Index
+from storage import index_rows
+from storage.connection import Reader
+from storage.records import SpaceId
+
+T = TypeVar("T")
+
+PAGE_ROWS = 2000
+_INLINE_ROWS = 64
+_INLINE_INDEX_ROWS = 5000
+"""Up to these sizes, the work is quicker than handing it to a thread."""
+
+
+class _Entry:
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.counted_bytes = 0
+        self.reset("")
+
+    def reset(self, model: str) -> None:
+        self.model = model
+        self.index = Index()
+        self.cursors: dict[SpaceId, index_rows.Cursor] = {}
+        self.erasures: dict[SpaceId, int | None] = {}
+
+
+class Indexes:
+    def __init__(self, db: Reader, max_bytes: int) -> None:
+        self.nbytes = 0
+        self._db = db
+        self._max_bytes = max_bytes
+        self._entries: OrderedDict[tuple[SpaceId, ...], _Entry] = OrderedDict()
+
+    async def read(self, space_ids: Collection[SpaceId], model: str, work: Callable[[Index], T]) -> T:
+        """Runs `work` on the index of these spaces, which holds the vectors of this model only."""
+        key = tuple(sorted(space_ids))
+        entry = self._entries.get(key) or self._entries.setdefault(key, _Entry())
+        self._entries.move_to_end(key)
+        async with entry.lock:
+            try:
+                while entry.model != model or not await self._catch_up(entry, key):
+                    entry.reset(model)
+            except BaseException:
+                entry.reset(model)  # it is half updated, and a thread may still be writing to it
+                raise
+            finally:
+                self._count(key, entry)
+            return await _run(len(entry.index) <= _INLINE_INDEX_ROWS, work, entry.index)
+
+    def drop(self, space_ids: Collection[SpaceId]) -> None:
+        """An index that is loading meanwhile serves the reads that wait for it, and is not kept."""
+        dropped = set(space_ids)
+        for key in [key for key in self._entries if not dropped.isdisjoint(key)]:
+            self.nbytes -= self._entries.pop(key).counted_bytes
+
+    async def _catch_up(self, entry: _Entry, space_ids: tuple[SpaceId, ...]) -> bool:
+        """False if something that the index holds was erased or edited."""
+        added = 0
+        for space_id in space_ids:
+            while True:
+                cursor = entry.cursors.get(space_id, index_rows.START)
+                page = await index_rows.changed(self._db, space_id, cursor, entry.model, PAGE_ROWS)
+                if entry.erasures.setdefault(space_id, page.erasures) != page.erasures:
+                    return False
+                if page and not await _run(len(page) <= _INLINE_ROWS, _add, entry.index, page):
+                    return False
+                added += len(page)
+                entry.cursors[space_id] = page.end if page else cursor
+                if len(page) < PAGE_ROWS:
+                    break
+        if added:
+            await _run(added <= _INLINE_ROWS and len(entry.index) <= _INLINE_INDEX_ROWS, entry.index.settle)
+        return True
+
+    def _count(self, key: tuple[SpaceId, ...], entry: _Entry) -> None:
+        """Makes room, though never by dropping the index that is in use: one over the cap would load on each turn."""
+        if self._entries.get(key) is not entry:
+            return
+        self._entries.move_to_end(key)
+        size = entry.index.nbytes
+        self.nbytes += size - entry.counted_bytes
+        entry.counted_bytes = size
+        while self.nbytes > self._max_bytes and len(self._entries) > 1:
+            self.nbytes -= self._entries.popitem(last=False)[1].counted_bytes
+
+
+def _add(index: Index, page: index_rows.Page) -> bool:
+    try:
+        index.add(page.rows())
+    except EditedError:
+        return False
+    return True
+
+
+async def _run(inline: bool, work: Callable[..., T], *arguments: object) -> T:
+    return work(*arguments) if inline else await asyncio.to_thread(work, *arguments)

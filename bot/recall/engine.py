@@ -1,0 +1,195 @@
+"""Recall's front: search, the background work that makes vectors, and what erasure asks of the index."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import numpy as np
+
+from bot.errors import OperatorError
+from bot.recall import choice, echoes, ranking, terms
+from bot.recall.cache import Indexes
+from bot.recall.embedder import Embedder, EmbeddingError, Vectors
+from bot.recall.index import Index, Mask, among
+from bot.recall.query import Hit, Query
+from bot.recall.question import Question, read
+from bot.settings.schema import Settings
+from storage import index_rows, messages, meta
+from storage.connection import Database
+from storage.records import Audience, Message, MessageId, SpaceId
+
+__all__ = ["Hit", "Query", "Recall"]
+
+log = logging.getLogger(__name__)
+
+_MODEL_KEY = "embedding_model"
+_RANKINGS = 3
+
+
+class Recall:
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self.embeds = not choice.is_off(settings)
+        """False when embeddings are off, or no model could be loaded."""
+        self.indexes = Indexes(db, settings.embeddings.index_cache_mb * 2**20)
+        self._db = db
+        self._settings = settings
+        self._embedder: Embedder | None = None
+        self._loading: asyncio.Task[None] | None = None
+        self._degraded = False
+
+    @property
+    def model_name(self) -> str | None:
+        """None while the model loads, and without one."""
+        return self._embedder.name if self._embedder else None
+
+    async def start(self, wait: bool) -> None:
+        """Loads the model. Until it is there, searches use terms alone. Raises OperatorError for a bad setting."""
+        if not self.embeds or self._embedder or (self._loading and not wait):
+            return
+        if self._loading:
+            await self._loaded()
+            return
+        stored = await meta.get(self._db, _MODEL_KEY)
+        load = choice.loader(self._settings, stored)
+        if wait:
+            self._adopt(await load(), stored)
+        else:
+            self._loading = asyncio.create_task(self._load_unattended(load, stored))
+
+    async def close(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+            await asyncio.wait([self._loading])
+        if self._embedder:
+            await self._embedder.close()
+
+    async def search(self, query: Query, audience: Audience, limit: int = 200) -> list[Hit]:
+        """The messages that bear on the query, best first. Often there are none."""
+        question = read(query)
+        if not question or not audience.session_ids:
+            return []
+        vector = await self._query_vector(question.text)
+        hidden = set(query.skip)
+        for _ in range(_RANKINGS):
+            work = partial(self._rank, query, question, vector, audience, list(hidden), limit)
+            ranked = await self.indexes.read(audience.space_ids, self.model_name or "", work)
+            if not ranked:
+                return []
+            proposed = {entry.id for entry in ranked}
+            found = {m.id: m for m in await messages.visible(self._db, audience, proposed) if not m.unanswered}
+            if len(found) == len(proposed):
+                break
+            # What storage refuses must not bring its neighbours along either.
+            hidden |= proposed - found.keys()
+        asked = frozenset(question.weights)
+        return [Hit(found[entry.id], entry.score, entry.reasons, asked) for entry in ranked if entry.id in found]
+
+    async def embed_due(self, limit: int) -> bool:
+        """Embeds one batch, and says whether more is due. Raises EmbeddingError if an endpoint fails."""
+        embedder = await self._loaded()
+        if embedder is None or not (due := await index_rows.without_vector(self._db, embedder.name, limit)):
+            return False
+        vectors = await embedder.embed([message.text for message in due], urgent=False)
+        async with self._db.transaction() as tx:
+            texts = {message.id: message.text for message in await messages.by_ids(tx, [m.id for m in due])}
+            made = {m: vector.tobytes() for m, vector in zip(due, vectors, strict=True) if texts.get(m.id) == m.text}
+            await index_rows.put_vectors(tx, made, embedder.name)
+            await meta.put(tx, _MODEL_KEY, embedder.name)
+        return bool(await index_rows.without_vector(self._db, embedder.name, 1))
+
+    async def count_due(self) -> int:
+        """It does not wait for a loading model, and counts for the store's own meanwhile."""
+        if not self.embeds:
+            return 0
+        name = self.model_name or await meta.get(self._db, _MODEL_KEY) or "unknown"
+        return await index_rows.count_without_vector(self._db, name)
+
+    def drop(self, space_ids: Collection[SpaceId]) -> None:
+        """Call it once an erasure is committed."""
+        self.indexes.drop(space_ids)
+
+    async def distinctive(self, space_id: SpaceId, erased: Sequence[Message]) -> set[int]:
+        """The hashes of the erased messages' terms that are rare in what people otherwise said in the space."""
+        return await self.indexes.read([space_id], self.model_name or "", partial(echoes.rare_terms, erased))
+
+    async def similar(self, erased: Sequence[Message], candidates: Sequence[MessageId]) -> set[MessageId]:
+        """The candidates that repeat the meaning of an erased message. Empty without a working model."""
+        if self._embedder is None or not erased or not candidates:
+            return set()
+        try:
+            return await echoes.same_meaning(self._db, self._embedder, erased, candidates)
+        except EmbeddingError as error:
+            log.warning("Echoes of forgotten messages are found by their words alone. %s", error)
+            return set()
+
+    def _rank(
+        self,
+        query: Query,
+        question: Question,
+        vector: Vectors | None,
+        audience: Audience,
+        hidden: list[MessageId],
+        limit: int,
+        index: Index,
+    ) -> list[ranking.Ranked]:
+        visible = among(index["session"], list(audience.session_ids)) & (index["sent_at"] >= audience.since)
+        visible &= ~(index["tainted"] | among(index["id"], hidden))
+        if not visible.any():
+            return []
+        closeness = None
+        if self._embedder and vector is not None and index.vectors.shape[1] == len(vector):
+            closeness = self._embedder.closeness(index.vectors, vector)
+        wanted = visible & _passing(index, query)
+        return ranking.rank(index, question, closeness, visible, wanted, around=query.around, limit=limit)
+
+    async def _query_vector(self, text: str) -> Vectors | None:
+        if self._embedder is None or not text:
+            return None
+        try:
+            vector: Vectors = (await self._embedder.embed([text], urgent=True))[0]
+        except EmbeddingError as error:
+            if not self._degraded:
+                log.warning("Searching by words alone for now. %s", error)
+            self._degraded = True
+            return None
+        self._degraded = False
+        return vector
+
+    async def _loaded(self) -> Embedder | None:
+        if self._loading:
+            await asyncio.wait([self._loading])
+        return self._embedder
+
+    async def _load_unattended(self, load: choice.Loader, stored: str | None) -> None:
+        try:
+            self._adopt(await load(), stored)
+        except OperatorError as error:
+            log.error("%s", error)
+            self._adopt(None, stored)
+
+    def _adopt(self, embedder: Embedder | None, stored: str | None) -> None:
+        self._embedder, self.embeds = embedder, embedder is not None
+        if embedder is None:
+            log.warning("No embedding model could be loaded, so recall goes by words alone until the next start.")
+        elif stored in (None, embedder.name):
+            log.info("Recall uses the embedding model %s.", embedder.name)
+        else:
+            log.warning(
+                "The embedding model changed from %s to %s. Stored messages are embedded again in the background, "
+                "and are found by their words meanwhile.",
+                stored,
+                embedder.name,
+            )
+
+
+def _passing(index: Index, query: Query) -> Mask:
+    """The query's hard filters."""
+    passing = np.ones(len(index), np.bool_)
+    if query.since is not None:
+        passing &= index["sent_at"] >= query.since
+    if query.until is not None:
+        passing &= index["sent_at"] <= query.until
+    if name := terms.fold(query.speaker).strip().removeprefix("@"):
+        passing &= among(index["account"], [account for account, (full, _) in index.names.items() if name in full])
+    return passing

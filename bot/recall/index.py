@@ -1,0 +1,170 @@
+"""The search index of some spaces, in RAM: a slot for each message, with its terms, vector and neighbours.
+
+It holds hashes and numbers, no message text, and it only proposes ids. It only grows: an erasure or an edit
+replaces the whole index.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.recall import terms
+from bot.recall.embedder import Vectors
+from bot.recall.postings import Postings, Slots, grown
+from storage.index_rows import IndexRow
+
+Mask = NDArray[np.bool_]
+
+NONE = -1
+BOT = 0
+EPISODE_GAP_SECONDS = 1800
+_FIXED_BYTES = 6000
+_BYTES_PER_SPEAKER = 500
+_BYTES_PER_SESSION = 120
+_COLUMNS = {
+    "id": np.int64,
+    "session": np.int64,
+    "account": np.int64,
+    "position": np.int64,
+    "sent_at": np.int64,
+    "tainted": np.bool_,
+    "length": np.float32,
+    "checksum": np.uint32,
+    "embedded": np.bool_,
+    "before": np.int32,
+    "after": np.int32,
+    "episode": np.int32,
+}
+
+
+class EditedError(Exception):
+    """A message that the index holds has other terms now."""
+
+
+class Index:
+    """`index[column]` has a value for each slot.
+
+    `before` and `after` are the slots of a message's neighbours in its episode, or NONE. `episode` is the slot of
+    the episode's first message. `length` counts distinct terms.
+    """
+
+    def __init__(self) -> None:
+        self.postings = Postings()
+        self.names: dict[int, tuple[str, frozenset[str]]] = {}
+        """Each account's name, folded, and its terms."""
+        self._size = 0
+        self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
+        self._vectors: Vectors = np.zeros((0, 0), np.int8)
+        self._latest: dict[int, int] = {}
+        self._highest_id = 0
+        self._linked = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: self._size]
+
+    @property
+    def vectors(self) -> Vectors:
+        return self._vectors[: self._size]
+
+    @property
+    def nbytes(self) -> int:
+        arrays = sum(column.nbytes for column in self._columns.values()) + self._vectors.nbytes + self.postings.nbytes
+        return arrays + _FIXED_BYTES + _BYTES_PER_SPEAKER * len(self.names) + _BYTES_PER_SESSION * len(self._latest)
+
+    def add(self, rows: Sequence[IndexRow]) -> None:
+        """Takes new messages in any order, and vectors for known ones. Call `settle` before the next search."""
+        slots = self._slots_of([row.id for row in rows if row.id <= self._highest_id])
+        if any(self["checksum"][slots[row.id]] != crc32(row.terms) for row in rows if row.id in slots):
+            raise EditedError
+        new = [row for row in rows if row.id not in slots]
+        slots.update((row.id, slot) for slot, row in enumerate(new, self._size))
+        if new:
+            self._append(new)
+        places = [slots[row.id] for row in rows]
+        self["tainted"][places] = [row.tainted for row in rows]
+        self._set_vectors(np.array(places), [row.vector for row in rows])
+        for account, name in {row.account_id: row.speaker for row in rows}.items():
+            if account is not None:
+                self.names[account] = (terms.fold(name), frozenset(terms.words(name)))
+
+    def settle(self) -> None:
+        """Links the added messages to their neighbours: one by one if each is its session's latest, else all anew."""
+        self.postings.settle()
+        if self._size - self._linked > 64 or not all(map(self._link_as_latest, range(self._linked, self._size))):
+            self._link_all()
+        self._linked = self._size
+
+    def _slots_of(self, ids: Sequence[int]) -> dict[int, int]:
+        slots = np.flatnonzero(among(self["id"], ids))
+        return dict(zip(self["id"][slots].tolist(), slots.tolist(), strict=True))
+
+    def _append(self, rows: Sequence[IndexRow]) -> None:
+        start, self._size = self._size, self._size + len(rows)
+        self._columns = {name: grown(column, self._size) for name, column in self._columns.items()}
+        ids, sessions, accounts, positions, times, *_ = zip(*rows, strict=True)
+        lengths = [len(row.terms) // terms.HASH_BYTES for row in rows]
+        for name, values in (
+            ("id", ids),
+            ("session", sessions),
+            ("account", [account or BOT for account in accounts]),
+            ("position", positions),
+            ("sent_at", times),
+            ("length", lengths),
+            ("checksum", [crc32(row.terms) for row in rows]),
+        ):
+            self[name][start:] = values
+        self._highest_id = max(self._highest_id, *ids)
+        hashes = np.frombuffer(b"".join(row.terms for row in rows), "<u4")
+        self.postings.add(hashes, np.repeat(np.arange(start, self._size, dtype=np.int32), lengths))
+
+    def _set_vectors(self, slots: Slots, vectors: Sequence[bytes]) -> None:
+        width = self._vectors.shape[1] or max(map(len, vectors))
+        if width != self._vectors.shape[1]:
+            self._vectors = np.zeros((0, width), np.int8)
+        self._vectors = grown(self._vectors, self._size)
+        usable = np.array([len(vector) == width > 0 for vector in vectors])
+        self["embedded"][slots] = usable
+        if usable.any():
+            joined = b"".join(vector for vector in vectors if len(vector) == width)
+            self._vectors[slots[usable]] = np.frombuffer(joined, np.int8).reshape(-1, width)
+
+    def _link_as_latest(self, slot: int) -> bool:
+        session = int(self["session"][slot])
+        last = self._latest.get(session, NONE)
+        if last != NONE and self["position"][slot] < self["position"][last]:
+            return False
+        follows = last != NONE and self["sent_at"][slot] - self["sent_at"][last] <= EPISODE_GAP_SECONDS
+        self["before"][slot], self["after"][slot] = last if follows else NONE, NONE
+        self["episode"][slot] = self["episode"][last] if follows else slot
+        if follows:
+            self["after"][last] = slot
+        self._latest[session] = slot
+        return True
+
+    def _link_all(self) -> None:
+        order = np.lexsort((self["id"], self["position"], self["session"]))
+        sessions = self["session"][order]
+        same_session = sessions[1:] == sessions[:-1]
+        follows = same_session & (np.diff(self["sent_at"][order]) <= EPISODE_GAP_SECONDS)
+        self["before"][order] = np.append(NONE, np.where(follows, order[:-1], NONE))
+        self["after"][order] = np.append(np.where(follows, order[1:], NONE), NONE)
+        opens = np.append(True, ~follows)
+        self["episode"][order] = order[opens][np.cumsum(opens) - 1]
+        last = np.append(~same_session, True)
+        self._latest = dict(zip(sessions[last].tolist(), order[last].tolist(), strict=True))
+
+
+def among(column: NDArray[Any], values: Sequence[int]) -> Mask:
+    """`np.isin`, without its set-up cost for the usual few values."""
+    if len(values) > 4:
+        return np.isin(column, values)
+    found = np.zeros(len(column), np.bool_)
+    for value in values:
+        found |= column == value
+    return found

@@ -1,0 +1,94 @@
+"""What the search index reads and writes: each message's term hashes and vector."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from storage import messages
+from storage.connection import Reader, Row, Transaction
+from storage.records import AccountId, Message, MessageId, SessionId, SpaceId
+
+Cursor = tuple[int, int]
+"""The stamp and id of the last row that was read."""
+START: Cursor = (-1, 0)
+
+# Two ranges, so that the index on the column serves it.
+_NOT_BY_MODEL = "(vector_model < ? OR vector_model > ?)"
+
+
+class IndexRow(NamedTuple):
+    id: MessageId
+    session_id: SessionId
+    account_id: AccountId | None
+    position: int
+    sent_at: int
+    tainted: bool
+    speaker: str
+    terms: bytes
+    vector: bytes
+    """Empty unless the model that was asked for made it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """Changed rows, and the space's count of erasures at the same instant: None if the space is gone."""
+
+    erasures: int | None
+    _rows: list[Row]
+    _db: Reader
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def end(self) -> Cursor:
+        return max((row[1], row[2]) for row in self._rows)
+
+    def rows(self) -> list[IndexRow]:
+        """Decrypts them, which for a full page is work for a thread."""
+        unseal = self._db.cipher.unseal
+        names = {sealed: self._db.unseal(sealed) for sealed in {row[8] for row in self._rows}}
+        return [
+            IndexRow._make((*r[2:7], bool(r[7]), names[r[8]], unseal(r[9]), unseal(r[10]) if r[10] else b""))
+            for r in self._rows
+        ]
+
+
+async def changed(db: Reader, space_id: SpaceId, after: Cursor, model: str, limit: int) -> Page:
+    rows = await db.fetch(
+        """SELECT s.erasures, m.stamp, m.id, m.session_id, m.account_id, m.position, m.sent_at, m.tainted, a.name,
+                  m.terms, CASE WHEN m.vector_model = ? THEN m.vector END
+           FROM spaces s
+           LEFT JOIN (SELECT id FROM messages WHERE space_id = ? AND (stamp, id) > (?, ?)
+                      ORDER BY stamp, id LIMIT ?) page ON 1 = 1
+           LEFT JOIN messages m ON m.id = page.id
+           LEFT JOIN accounts a ON a.id = m.account_id
+           WHERE s.id = ?""",
+        model, space_id, *after, limit, space_id,
+    )  # fmt: skip
+    return Page(rows[0][0] if rows else None, [row for row in rows if row[2] is not None], db)
+
+
+async def without_vector(db: Reader, model: str, limit: int) -> list[Message]:
+    """Messages that have no vector, or another model's."""
+    return await messages.select(
+        db, f"m.id IN (SELECT id FROM messages WHERE {_NOT_BY_MODEL} LIMIT ?)", model, model, limit
+    )
+
+
+async def count_without_vector(db: Reader, model: str) -> int:
+    count: int = await db.value(f"SELECT COUNT(*) FROM messages WHERE {_NOT_BY_MODEL}", model, model)
+    return count
+
+
+async def vectors(db: Reader, message_ids: Collection[MessageId], model: str) -> dict[MessageId, bytes]:
+    rows = await db.fetch("SELECT id, vector, vector_model FROM messages WHERE id IN ?", list(message_ids))
+    return {row[0]: db.cipher.unseal(row[1]) for row in rows if row[1] and row[2] == model}
+
+
+async def put_vectors(tx: Transaction, made: Mapping[Message, bytes], model: str) -> None:
+    stamps = {space_id: await messages.next_stamp(tx, space_id) for space_id in sorted({m.space_id for m in made})}
+    await tx.execute_many(
+        "UPDATE messages SET vector = ?, vector_model = ?, stamp = ? WHERE id = ?",
+        [(tx.cipher.seal(vector), model, stamps[message.space_id], message.id) for message, vector in made.items()],
+    )

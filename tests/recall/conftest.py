@@ -1,0 +1,22 @@
+import pytest
+
+from storage.opening import open_database
+from tests.recall.store import Store
+from tests.standins.embeddings import EmbeddingsServer
+
+
+@pytest.fixture
+async def store(tmp_path):
+    """Encrypted, so that a value which skips the cipher shows."""
+    db = await open_database(str(tmp_path / "recall.db"), "a key for the tests only")
+    store = Store(db, tmp_path)
+    await store.start()
+    yield store
+    await store.recall.close()
+    await db.close()
+
+
+@pytest.fixture
+async def endpoint():
+    async with EmbeddingsServer() as server:
+        yield server

@@ -65,7 +65,7 @@ def test_files_read_the_same_however_they_were_saved(encoding, line_end):
 
 
 def test_letter_case_and_spaces_do_not_matter():
-    write("config.toml", '  [ Memory ]\n STRATEGY= " Summary_Buffer " \n[BOT]\nTimeZone = "asia/tokyo"')
+    write("config.toml", '  [ Memory ]\n STRATEGY= " Summary_Buffer " \n[BOT]\n\u3000TimeZone\xa0=\xa0"asia/tokyo"')
     write(".env", "  export telegram_token = ' 7:abc '  \nwellkept_llm__model = Big-1 # the name keeps its case")
     settings = load_settings()
     assert (settings.memory.strategy, settings.bot.timezone) == ("summary_buffer", "Asia/Tokyo")

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -20,6 +21,8 @@ from bot.textfile import decode
 
 MAX_FILE_BYTES = 1 << 20
 OVERRIDE_PREFIX = "WELLKEPT_"
+# Text that was copied from a web page, or typed with a Chinese keyboard, has these around `=` and at a line's start.
+_WIDE_SPACE = re.compile(r"(?m)(?:^|(?<==))[\xa0\u3000]+|[\xa0\u3000](?==)")
 _SECRET_KEYS = ("token", "bot_token", "discord_token", "telegram_token", "key", "api_key", "openai_api_key")
 _TOML_ADVICE = {
     "Invalid value": 'Put text in straight "quotes", and write true and false in lower case.',
@@ -77,7 +80,7 @@ def read_text(path: Path) -> str:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise OperatorError(f"{path} is over 1 MB, too large for a settings file. Check the path.")
-        return decode(content)
+        return _WIDE_SPACE.sub(" ", decode(content))
     except FileNotFoundError:
         raise OperatorError(f"{path} does not exist. Check the path, or run `wellkept init` to make it.") from None
     except OSError as error:

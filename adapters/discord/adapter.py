@@ -1,0 +1,185 @@
+"""The connection to Discord: it passes each event on to the bot, in the order of its channel."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+import discord
+
+from adapters.discord import events
+from adapters.discord.buttons import ActionButton
+from adapters.discord.catch_up import CatchUp
+from adapters.discord.channel_outlet import ChannelOutlet
+from adapters.discord.errors import check_token_shape, operator_errors, quieten_library
+from adapters.discord.events import key, own_id
+from adapters.discord.interaction_outlet import InteractionOutlet
+from adapters.discord.platform import DiscordPlatform
+from adapters.discord.slash import command_tree, publish
+from bot.errors import OperatorError
+from bot.gateway import Gateway
+from bot.language import speaking
+from bot.platform import PlatformError, Quoted
+from bot.settings.schema import Discord
+from storage.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+
+class DiscordAdapter(discord.AutoShardedClient):
+    def __init__(self, gateway: Gateway, token: str) -> None:
+        quieten_library()
+        super().__init__(**_client_options(gateway.settings.discord))
+        self._gateway = gateway
+        self._token = token
+        self._catch_up = CatchUp(self, gateway)
+        self._channel_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._starting_shards: set[int] = set()
+        self._steady = asyncio.Event()
+        self._attached = False
+        self.platform = DiscordPlatform(self)
+        self.tree = command_tree(self)
+
+    async def run(self) -> None:  # type: ignore[override]  # the library's own `run` starts an event loop
+        """Serves until it is cancelled. Raises OperatorError if Discord will not have the bot."""
+        check_token_shape(self._token)
+        with operator_errors():
+            async with self:
+                await self.start(self._token)
+
+    async def setup_hook(self) -> None:
+        self.add_dynamic_items(ActionButton)
+        if not self.shard_ids or 0 in self.shard_ids:
+            await publish(self.tree, self._gateway)
+
+    async def on_shard_connect(self, shard_id: int) -> None:
+        """A new session, not a resumed one. Events wait until it is known what was missed before them."""
+        self.platform.live_shards.discard(shard_id)
+        self._starting_shards.add(shard_id)
+        self._steady.clear()
+
+    async def on_shard_ready(self, shard_id: int) -> None:
+        self.platform.live_shards.add(shard_id)
+        try:
+            await self.wait_until_ready()
+            behind = await self._catch_up.note_gaps(shard_id)
+        finally:
+            await self._shard_started(shard_id)
+        await self._catch_up.compare_servers(shard_id)
+        for channel_id in behind:
+            async with self._in_order(channel_id):
+                pass
+
+    async def on_shard_disconnect(self, shard_id: int) -> None:
+        self.platform.live_shards.discard(shard_id)
+
+    async def on_shard_resumed(self, shard_id: int) -> None:
+        self.platform.live_shards.add(shard_id)
+
+    async def on_message(self, message: discord.Message) -> None:
+        if events.is_from_a_person(message):
+            async with self._in_order(message.channel.id):
+                await self._accept(message)
+
+    async def on_command(
+        self, interaction: discord.Interaction, line: str, question: str | None, quoted: Quoted | None = None
+    ) -> None:
+        try:
+            outlet = await InteractionOutlet.deferring(interaction, question)
+        except PlatformError as error:
+            log.warning("A command was not run, because it could not be acknowledged: %s", error)
+            return
+        incoming = events.from_interaction(interaction, line, outlet.message_id, quoted)
+        try:
+            with suppress(StorageError):  # the bot has told the person
+                async with self._in_order(events.id_of(incoming.place.session)):
+                    handled = await self._gateway.accept(incoming, outlet)
+                await handled
+        finally:
+            with speaking(incoming.sender.language):
+                await outlet.finish()
+
+    async def on_press(self, interaction: discord.Interaction, action: str) -> None:
+        await self.on_command(interaction, action, None)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        message = event.message
+        if not message.edited_at or not events.is_from_a_person(message):
+            return  # a link's preview or a pin is reported as an edit too
+        if events.is_blank(message):
+            # The edit took out the mention, so the new words are withheld. The old ones must still go.
+            await self._deleted(event.channel_id, [message.id])
+            return
+        async with self._in_order(event.channel_id):
+            await self._gateway.edited(events.from_message(message, own_id(self)))
+
+    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
+        await self._deleted(event.channel_id, [event.message_id])
+
+    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
+        await self._deleted(event.channel_id, event.message_ids)
+
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        async with self._in_order(event.thread_id):
+            await self._gateway.session_deleted(key(event.thread_id))
+
+    async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
+        async with self._in_order(channel.id):
+            await self._gateway.session_deleted(key(channel.id))
+
+    async def on_guild_join(self, guild: discord.Guild) -> None:
+        await self._gateway.added_to(key(guild.id))
+
+    async def on_guild_remove(self, guild: discord.Guild) -> None:
+        await self._gateway.removed_from(key(guild.id))
+
+    async def _shard_started(self, shard_id: int) -> None:
+        try:
+            if not self._attached:
+                self._attached = True
+                await self._gateway.attach(self.platform)
+                log.info("Connected to Discord as %s", self.user)
+        finally:
+            self._starting_shards.discard(shard_id)
+            if not self._starting_shards:
+                self._steady.set()
+
+    @asynccontextmanager
+    async def _in_order(self, channel_id: int) -> AsyncIterator[None]:
+        """Waits for the channel's earlier events, the missed ones included.
+
+        The library starts a task for each event, in order. Entering this before any other wait keeps that order.
+        """
+        async with self._channel_locks.setdefault(channel_id, asyncio.Lock()):
+            await self._steady.wait()
+            for message in await self._catch_up.missed(channel_id):
+                await self._accept(message, late=True)
+            yield
+
+    async def _accept(self, message: discord.Message, *, late: bool = False) -> None:
+        incoming = events.from_message(message, own_id(self))
+        if not (incoming.addressed or incoming.text or incoming.attachments):
+            return
+        if late and incoming.text.startswith("/"):
+            return
+        outlet = ChannelOutlet(self, message.channel.id, message.id, message.author, in_dm=incoming.place.private)
+        with suppress(StorageError):  # the bot has told the person
+            await self._gateway.accept(incoming, outlet)
+
+    async def _deleted(self, channel_id: int, message_ids: Iterable[int]) -> None:
+        async with self._in_order(channel_id):
+            await self._gateway.deleted(key(channel_id), [str(message_id) for message_id in message_ids])
+
+
+def _client_options(settings: Discord) -> dict[str, Any]:
+    if any(shard_id >= settings.shard_count for shard_id in settings.shard_ids):
+        raise OperatorError("discord.shard_ids must all be below discord.shard_count. Set the count of all shards.")
+    return {
+        "intents": discord.Intents(guilds=True, messages=True, message_content=settings.message_content),
+        "allowed_mentions": discord.AllowedMentions.none(),
+        "max_messages": None,  # a cache would keep forgotten text
+        "shard_count": settings.shard_count or None,
+        "shard_ids": sorted(set(settings.shard_ids)) or None,
+    }

@@ -1,0 +1,50 @@
+"""Trying a token without starting the bot, for `wellkept init` and `wellkept doctor`."""
+
+import discord
+
+from adapters.discord.errors import INTENT_FIX, PORTAL, check_token_shape, operator_errors, quieten_library
+from adapters.findings import Finding
+from bot.errors import OperatorError
+from bot.settings import Settings
+
+PERMISSIONS = discord.Permissions(
+    view_channel=True, send_messages=True, send_messages_in_threads=True, read_message_history=True
+)
+"""History is for replies and catching up. Files go only to direct messages and responses, which need no permission."""
+
+
+async def check(settings: Settings, token: str) -> list[Finding]:
+    try:
+        application = await _application(token)
+    except OperatorError as error:
+        problem, _, fix = str(error).partition(". ")
+        return [Finding("Discord token", "failed", f"{problem}.", fix)]
+    findings = [Finding("Discord token", "ok", f"It belongs to {application.name}."), _intent(settings, application)]
+    if application.interactions_endpoint_url:
+        detail = "Discord sends slash commands to a web address, so the bot never gets them."
+        fix = f"Clear Interactions Endpoint URL on the General Information page at {PORTAL}."
+        findings.append(Finding("Discord commands", "failed", detail, fix))
+    return findings
+
+
+async def invitation_link(token: str) -> str:
+    """Raises OperatorError if the token is refused, or Discord cannot be reached."""
+    return discord.utils.oauth_url((await _application(token)).id, permissions=PERMISSIONS)
+
+
+def _intent(settings: Settings, application: discord.AppInfo) -> Finding:
+    if not settings.discord.message_content:
+        return Finding("Discord intents", "ok", "The bot hears mentions, replies and direct messages.")
+    if application.flags.gateway_message_content or application.flags.gateway_message_content_limited:
+        return Finding("Discord intents", "ok", "The bot hears every message in the channels that it can see.")
+    return Finding("Discord intents", "failed", "discord.message_content is on, but Discord withholds it.", INTENT_FIX)
+
+
+async def _application(token: str) -> discord.AppInfo:
+    check_token_shape(token)
+    quieten_library()
+    with operator_errors():
+        async with discord.Client(intents=discord.Intents.none()) as client:
+            await client.login(token)
+            assert client.application is not None  # set by signing in
+            return client.application

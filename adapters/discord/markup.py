@@ -1,0 +1,97 @@
+"""Styled text, and how it is written in Discord's markup.
+
+Each span is written with its own markers, closed on the line that opens them. Any run of spans is therefore valid
+alone, and a message can end anywhere.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+MAX_URL_CHARS = 1500
+SEPARATOR = "\u200b"
+"""Invisible. It keeps two markers from being read as one longer marker."""
+
+_URL = re.compile(r"https?://[^\s<>*`\"\\\u2018-\u201d\u3000-\u303f\uff00-\uff65]+")
+_SPECIAL = re.compile(r"[\\*_~|`\[\]]|<(?!\s)")
+_LINE_MARKER = re.compile(r"^(\s*\d*)([#>+-]|(?<=\d)[.)](?!\S))")
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    kind: Literal["text", "code", "block", "url", "bullet"] = "text"
+    bold: bool = False
+    italic: bool = False
+    struck: bool = False
+    link: str = ""
+    language: str = ""
+    prefix: str = ""
+    """What starts each line of a quotation or a heading."""
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    text: str
+    style: Style = Style()
+
+
+def with_urls(text: str, style: Style) -> Iterator[Span]:
+    """Sets the addresses in `text` apart, because an escape would break them."""
+    start = 0
+    for match in _URL.finditer(text):
+        url = _without_trailing_punctuation(match[0])
+        if len(url) <= MAX_URL_CHARS and not url.endswith("//"):
+            yield Span(text[start : match.start()], style)
+            yield Span(url, replace(style, kind="url"))
+            start = match.start() + len(url)
+    yield Span(text[start:], style)
+
+
+def write(spans: Iterable[Span]) -> str:
+    written: list[str] = []
+    for span in spans:
+        if span.style.kind == "block":
+            written.append(f"```{span.style.language}\n{_without_fences(span.text)}\n```")
+            continue
+        for number, line in enumerate(span.text.split("\n")):
+            if number:
+                written.append("\n")
+            if line:
+                markup = _styled(line, span.style)
+                written.append(_joint(written[-1] if written else "\n", markup, span.style) + markup)
+    return "".join(written).lstrip("\n").rstrip()
+
+
+def _joint(before: str, after: str, style: Style) -> str:
+    if before == "\n":
+        return style.prefix
+    return SEPARATOR if before[-1] == after[0] and after[0] in "*~`" else ""
+
+
+def _styled(line: str, style: Style) -> str:
+    words = line.strip()
+    if style.kind == "bullet" or not words:
+        return line
+    if style.kind == "url":
+        return f"<{line}>"  # the brackets stop a preview, in edits too
+    if style.kind == "code" and not style.link:
+        # Left out of bold and italics, which Discord would end at an asterisk in the code.
+        return f"`` {line.replace('`', '`' + SEPARATOR)} ``" if "`" in line else f"`{line}`"
+    markup = _LINE_MARKER.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", words))
+    if style.link:
+        markup = f"[{markup}](<{style.link}>)"
+    marker = "~~" * style.struck + "**" * style.bold + "*" * style.italic
+    before, _, after = line.partition(words)
+    return f"{before}{marker}{markup}{marker[::-1]}{after}"
+
+
+def _without_fences(code: str) -> str:
+    return re.sub(r"`(?=``)|(?<=`)`(?=`)", "`" + SEPARATOR, code)
+
+
+def _without_trailing_punctuation(url: str) -> str:
+    url = url.rstrip(".,:;!?'")
+    while url.endswith((")", "]")) and url.count(")") + url.count("]") > url.count("(") + url.count("["):
+        url = url[:-1].rstrip(".,:;!?'")
+    return url

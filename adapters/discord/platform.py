@@ -1,0 +1,43 @@
+"""The bot's questions to Discord."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import discord
+
+from adapters.discord.audience import Audience
+from adapters.discord.channel_outlet import ChannelOutlet
+from adapters.discord.errors import platform_errors
+from adapters.discord.events import NAME, as_quoted, id_of, own_id
+from bot.language import _
+from bot.platform import Outlet, Place, PlatformError, Quoted
+
+
+class DiscordPlatform(Audience):
+    name = NAME
+
+    def outlet(self, session: str, reply_to: str | None) -> Outlet:
+        return ChannelOutlet(self._client, id_of(session), int(reply_to) if reply_to else None)
+
+    async def hearing_problem(self, place: Place) -> str | None:
+        if place.private or self._client.intents.message_content:
+            return None
+        return _(
+            "Discord shows me only the messages that mention me. To change that, my operator must turn on Message "
+            "Content Intent in the Developer Portal, and set discord.message_content to true."
+        )
+
+    async def fetch(self, place: Place, message_id: str) -> Quoted | None:
+        channel_id = id_of(place.session)
+        channel = self._client.get_channel(channel_id)
+        if not isinstance(channel, discord.abc.Messageable):
+            channel = self._client.get_partial_messageable(channel_id)
+        with suppress(PlatformError), platform_errors():
+            return as_quoted(await channel.fetch_message(int(message_id)), own_id(self._client))
+        return None
+
+    def link(self, space: str | None, session: str, message_id: str) -> str | None:
+        return f"https://discord.com/channels/{id_of(space) if space else '@me'}/{id_of(session)}/{message_id}"
+
+    async def erased(self, session: str, texts: Collection[str] | None) -> None:
+        """The adapter keeps no copies: the library's message cache is off."""

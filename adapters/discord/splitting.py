@@ -1,0 +1,84 @@
+"""Cuts styled text into messages, at the most natural place that fits."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import groupby
+
+from adapters.discord.markup import Span, Style, with_urls, write
+
+MESSAGE_UNITS = 2000
+"""Counted in UTF-16 units, the strictest reading of Discord's 2,000 characters."""
+
+_BREAKS = tuple(map(re.compile, (r"\n\n", r"\n", r"[.!?] |[。！？]", r"[ \t，、；]")))
+_JOINER = "\u200d"
+
+
+def split_plain(text: str) -> list[str]:
+    """Messages that show `text` exactly as it is."""
+    return split(with_urls(text, Style()))
+
+
+def split(spans: Iterable[Span]) -> list[str]:
+    rest, messages = _merged(spans), []
+    while rest:
+        head, rest = _cut(rest, _end_of_message(_cut(rest, MESSAGE_UNITS + 1)[0]))
+        if "".join(span.text for span in head).strip():
+            messages.append(write(head))
+    return messages
+
+
+def _end_of_message(spans: list[Span]) -> int:
+    text = "".join(span.text for span in spans)
+    if len(text) <= MESSAGE_UNITS and _fits(spans):
+        return len(text)
+    end = len(text)
+    while True:
+        # A shorter text nearly always takes less markup. The loop is for when it does not.
+        longest = bisect_left(range(1, end), True, key=lambda length: not _fits(_cut(spans, length)[0]))
+        end = _natural_end(text, max(longest, 1))
+        if _fits(_cut(spans, end)[0]):
+            return end
+
+
+def _natural_end(text: str, longest: int) -> int:
+    for pattern in _BREAKS:
+        if ends := [match.end() for match in pattern.finditer(text, longest // 2, longest)]:
+            return ends[-1]
+    return next((end for end in range(longest, longest // 2, -1) if not _within_a_symbol(text, end)), longest)
+
+
+def _within_a_symbol(text: str, position: int) -> bool:
+    """Whether a cut would part an accent from its letter, or take an emoji or a flag apart."""
+    before, after = text[position - 1], text[position]
+    if _JOINER in (before, after) or unicodedata.category(after) in ("Mn", "Mc", "Me", "Sk", "Cf"):
+        return True
+    flag_letters = re.match("[\U0001f1e6-\U0001f1ff]*", text[position::-1])
+    return flag_letters is not None and len(flag_letters[0]) > 0 and len(flag_letters[0]) % 2 == 0
+
+
+def _fits(spans: list[Span]) -> bool:
+    return len(write(spans).encode("utf-16-le", "surrogatepass")) <= 2 * MESSAGE_UNITS
+
+
+def _cut(spans: list[Span], length: int) -> tuple[list[Span], list[Span]]:
+    """The first `length` characters, and the rest. An address is never cut: it ends the first half."""
+    for index, span in enumerate(spans):
+        if length == 0:
+            return spans[:index], spans[index:]
+        if length < len(span.text) and span.style.kind != "url":
+            first, second = span.text[:length], span.text[length:]
+            if span.style.kind == "block":
+                first = first.removesuffix("\n")  # the closing fence brings its own
+            return [*spans[:index], Span(first, span.style)], [Span(second, span.style), *spans[index + 1 :]]
+        length = max(length - len(span.text), 0)
+    return spans, []
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    runs = groupby((span for span in spans if span.text), key=lambda span: span.style)
+    merged: list[Span] = []
+    for style, run in runs:
+        merged += run if style.kind == "url" else [Span("".join(span.text for span in run), style)]
+    return merged

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import os
 import re
 import threading
@@ -20,6 +21,22 @@ LOAD_SECONDS = 5.0
 CACHED_COUNTS = 50_000
 SLICE_CHARS = 20_000
 GAP = " … "
+
+# The estimate's figures were set against o200k_base on chats, code, ids and software messages in 37 languages.
+_TOKEN_PATTERNS = (
+    re.compile(r" ?(?:[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[!-/:-@\[-`{-~])|[0-9]{1,3}| {2,8}|[\0-\x1f\x7f]| (?![^\0-\x7f])"),
+    re.compile(r"[b-df-hj-np-tv-xz]{3}|[qxzj](?![aeiou])|(?<=[0-9])[a-z]{2}", re.IGNORECASE | re.ASCII),  # as in ids
+    re.compile(r"[a-z]{10}"),  # long words are seldom English
+)
+_SCRIPT_WEIGHTS = (
+    (re.compile(r"[\0-\x7f]"), 0),
+    # Chinese, Japanese, Korean
+    (re.compile(r"[\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff1f]"), 1.25),
+    # Greek, Cyrillic, Armenian, Hebrew, Arabic, most scripts of India, Thai, Georgian
+    (re.compile(r"[\u0370-\u06ff\u0900-\u0aff\u0b80-\u0e7f\u10a0-\u10ff]"), 0.75),
+    # Accented letters, Odia, Burmese, Khmer, dashes and quotation marks
+    (re.compile(r"[\u00a0-\u017f\u0b00-\u0b7f\u1000-\u109f\u1780-\u17ff\u1ea0-\u1eff\u2010-\u2027]"), 1.5),
+)
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +76,21 @@ class Tokenizer:
 
     def _measure(self, text: str) -> int:
         if self._encoding is None:
-            return _estimate(text)
+            return estimate(text)
         # The encoder's pattern overflows its stack on a very long run of one kind of character.
         slices = (text[start : start + SLICE_CHARS] for start in range(0, len(text), SLICE_CHARS))
         return sum(len(self._encoding.encode_ordinary(part)) for part in slices)
 
 
-def _estimate(text: str) -> int:
-    return len(re.findall(r" ?[A-Za-z]{1,4}|\d{1,2}|[^\x00-\x7f]|\S|\s+", text)) + sum(c > "\u07ff" for c in text) // 2
+def estimate(text: str) -> int:
+    """Counts short pieces of ASCII, and weighs the other characters by how well the vocabulary covers their script."""
+    tokens: float = sum(len(pattern.findall(text)) for pattern in _TOKEN_PATTERNS)
+    if not text.isascii():
+        for script, weight in _SCRIPT_WEIGHTS:
+            text, letters = script.subn("", text)
+            tokens += letters * weight
+        tokens += len(text.encode(errors="surrogatepass"))  # no token is shorter than a byte
+    return math.ceil(tokens)
 
 
 class _Loading:

@@ -50,10 +50,13 @@ class Client:
         async with self._guard(self._timeout_seconds):
             return self._checked(await api.post(path, content=_encoded(body), cast_to=object))
 
-    async def transcribe(self, model: str, filename: str, sound: bytes) -> object:
+    async def transcribe(self, model: str, filename: str, sound: bytes) -> str:
         form = self._open().audio.transcriptions.with_raw_response
         async with self._guard(self._timeout_seconds):
-            return self._checked(json.loads((await form.create(model=model, file=(filename, sound))).content))
+            answer = self._checked(json.loads((await form.create(model=model, file=(filename, sound))).content))
+        if isinstance(answer, dict) and isinstance(text := answer.get("text"), str):
+            return text
+        raise ModelError(Fault.UNAVAILABLE, self.source)
 
     async def events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[object]:
         """The events of a streamed response. Keep-alive comments do not count as signs of life."""
@@ -93,6 +96,7 @@ class Client:
                 api_key=self._key or "none",  # the library insists on one; local servers ignore it
                 timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
                 max_retries=0,  # it would also retry on spent credit
+                http_client=openai.DefaultAioHttpClient(),  # about half the CPU time of the default
             )
         return self._api
 

@@ -80,6 +80,8 @@ class Model:
     ) -> Completion:
         """A whole answer of up to `max_tokens`, reasoning aside. With `schema`, the prompt must also ask for JSON."""
         ask = Ask(messages, False, max_tokens, schema=schema)
+        if ask.has_pictures and not self.sees:  # without its picture, the answer would be made up
+            raise ModelError(Fault.NO_VISION, str(self))
         known_to_reason = self._reasons
         try:
             return await self._whole(ask, background)

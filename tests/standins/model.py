@@ -73,6 +73,8 @@ class ModelServer:
         self.on_transcription = "Hello from a voice note."
         self.on_models = [{"id": NAME}]
         """What /models lists, or an Answer with an error."""
+        self.loaded = []
+        """What Ollama's /api/ps lists."""
         self._keep_requests = keep_requests
         self._scripted_replies, self._scripted_background = deque(), deque()
         self._arrived = asyncio.Event()
@@ -82,6 +84,7 @@ class ModelServer:
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         app.router.add_get("/v1/models", self._models)
+        app.router.add_get("/api/ps", self._loaded)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -149,6 +152,9 @@ class ModelServer:
             return _failure(await _resolve(self.on_models, None))
         listed = [{"object": "model", "created": 0, "owned_by": "tests"} | model for model in self.on_models]
         return web.json_response({"object": "list", "data": listed})
+
+    async def _loaded(self, _request):
+        return web.json_response({"models": self.loaded})
 
     def _note_key(self, request):
         if self._keep_requests:

@@ -1,0 +1,41 @@
+"""Against a real llama.cpp server. Its model is tiny, so these assert on the protocol and not on what it says."""
+
+import json
+import os
+
+import pytest
+
+from bot.llm import Fault
+from tests.llm.calls import HELLO, PICTURE, SCHEMA, TOOLS, failure, reply
+
+URL = os.environ.get("WELLKEPT_TEST_LLAMA_URL", "")
+LLAMA = {"base_url": URL, "model": "tiny", "max_reply_tokens": 24, "extra_body": {"temperature": 0}}
+
+pytestmark = pytest.mark.skipif(not URL, reason="WELLKEPT_TEST_LLAMA_URL does not name a llama.cpp server")
+
+
+async def test_probe_passes_and_learns_the_context_size(connect):
+    llama = connect(**LLAMA).chat(None)
+    await llama.check()
+    assert await llama.context_size() == 4096
+
+
+async def test_reply_streams_and_a_repeated_prompt_is_cached(connect):
+    models = connect(**LLAMA)
+    await reply(models)
+    pieces, completion = await reply(models)
+    assert len(pieces) > 1
+    assert "".join(pieces) == completion.text
+    assert 0 < completion.usage.cached_tokens <= completion.usage.prompt_tokens
+    assert len(pieces) <= completion.usage.completion_tokens <= 24
+
+
+async def test_schema_is_enforced(connect):
+    completion = await connect(**LLAMA).summary.complete(HELLO, schema=SCHEMA, max_tokens=100)
+    assert json.loads(completion.text) in ({"mood": "glad"}, {"mood": "sad"})
+
+
+async def test_overflow_and_blindness_are_recognised(connect):
+    models = connect(**LLAMA)
+    assert (await failure(reply(models, [{"role": "user", "content": "rose " * 5000}]))).fault is Fault.OVERFLOW
+    assert (await failure(reply(models, PICTURE))).fault is Fault.NO_VISION

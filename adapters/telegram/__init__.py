@@ -1,0 +1,1 @@
+"""The Telegram adapter: it translates between the Bot API and `bot.platform`."""

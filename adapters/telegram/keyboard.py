@@ -1,0 +1,41 @@
+"""Buttons under a message."""
+
+from collections.abc import Sequence
+
+from telegram import InlineKeyboardButton, InlineKeyboardMarkup, Message
+
+from adapters.telegram.keys import PLATFORM, Address
+from bot.platform import Button, Place
+
+ROW_BUTTONS = 5
+ROW_COLUMNS = 32  # what a phone shows before it shortens labels
+ORIGIN_MARK = "↩ "
+
+
+def keyboard(buttons: Sequence[Button], origin: Place | None = None) -> InlineKeyboardMarkup | None:
+    """`origin` is the group that a private answer is about. Its own button keeps it, across restarts too."""
+    rows: list[list[InlineKeyboardButton]] = []
+    for button in buttons:
+        key = InlineKeyboardButton(button.label, callback_data=button.action)
+        if rows and _fits([*rows[-1], key]):
+            rows[-1].append(key)
+        else:
+            rows.append([key])
+    if rows and origin:
+        rows.append([InlineKeyboardButton(ORIGIN_MARK + origin.space_title, callback_data=origin.session)])
+    return InlineKeyboardMarkup(rows) if rows else None
+
+
+def origin_of(message: Message) -> Place | None:
+    if not message.reply_markup or not message.reply_markup.inline_keyboard:
+        return None
+    key = message.reply_markup.inline_keyboard[-1][0]
+    if not isinstance(key.callback_data, str) or not key.callback_data.startswith(f"{PLATFORM}:"):
+        return None
+    return Address.of(key.callback_data).place(key.text.removeprefix(ORIGIN_MARK))
+
+
+def _fits(row: Sequence[InlineKeyboardButton]) -> bool:
+    """Telegram gives the buttons of a row equal widths. A CJK character is as wide as two letters."""
+    widest = max(sum(1 if char < "\u2e80" else 2 for char in key.text) for key in row)
+    return len(row) <= ROW_BUTTONS and len(row) * (widest + 2) <= ROW_COLUMNS

@@ -1,0 +1,33 @@
+"""Between Telegram's ids and the bot's keys for sessions and spaces."""
+
+from typing import NamedTuple, Self
+
+from bot.platform import Place
+
+PLATFORM = "telegram"
+
+
+class Address(NamedTuple):
+    chat_id: int
+    topic_id: int | None = None
+
+    @classmethod
+    def of(cls, key: str) -> Self:
+        chat, _, topic = key.removeprefix(f"{PLATFORM}:").partition("/")
+        return cls(int(chat), int(topic) if topic else None)
+
+    @property
+    def private(self) -> bool:
+        return self.chat_id > 0
+
+    @property
+    def space(self) -> str:
+        return f"{PLATFORM}:{self.chat_id}"
+
+    @property
+    def session(self) -> str:
+        return self.space if self.topic_id is None else f"{self.space}/{self.topic_id}"
+
+    def place(self, chat_title: str, topic_title: str = "") -> Place:
+        title = chat_title if self.topic_id is None else topic_title
+        return Place(self.session, None, title) if self.private else Place(self.session, self.space, title, chat_title)

@@ -1,0 +1,104 @@
+"""Turns Telegram's messages into `Incoming`."""
+
+import re
+from collections.abc import Sequence
+
+from telegram import Message, MessageEntity, User
+
+from adapters.telegram.api import Api
+from adapters.telegram.attachments import attachments
+from adapters.telegram.keys import Address
+from bot.platform import Incoming, Place, Quoted, Sender
+
+COMMAND = re.compile(r"(?P<name>/[A-Za-z0-9_]+)(?:@(?P<bot>[A-Za-z0-9_]+))?(?=\s|$)")
+
+
+def incoming(album: Sequence[Message], api: Api) -> Incoming | None:
+    """One message, or those of an album. None for a service message, another bot's words, or a command for one."""
+    first, me = album[0], api.bot.bot
+    if not first.sender_chat and (not first.from_user or first.from_user.is_bot):
+        return None
+    readings = [_read(message, me) for message in album]
+    text = "\n".join(text for text, _ in readings if text)
+    called = any(mentioned for _, mentioned in readings)
+    files = tuple(file for message in album for file in attachments(message, api))
+    if not (text or files or called):
+        return None
+    forwarded = first.forward_origin is not None
+    if not forwarded and (command := COMMAND.match(text)):
+        if command["bot"] and command["bot"].lower() != api.bot.username.lower():
+            return None
+        text, called = command["name"] + text[command.end() :], True
+    quoted = _quoted(first, api)
+    return Incoming(
+        place=place_of(first),
+        sender=_sender(first),
+        message_id=str(first.message_id),
+        text=text,
+        sent_at=int(first.date.timestamp()),
+        addressed=address_of(first).private or (called and not forwarded) or bool(quoted and quoted.from_bot),
+        forwarded=forwarded,
+        quoted=quoted,
+        attachments=files,
+        album_ids=tuple(str(message.message_id) for message in album[1:]),
+    )
+
+
+def is_command(event: Incoming) -> bool:
+    return not event.forwarded and COMMAND.match(event.text) is not None
+
+
+def address_of(message: Message) -> Address:
+    # Outside forums, message_thread_id names a chain of replies.
+    return Address(message.chat_id, message.message_thread_id if message.is_topic_message else None)
+
+
+def place_of(message: Message) -> Place:
+    topic = message.reply_to_message and message.reply_to_message.forum_topic_created
+    return address_of(message).place(message.chat.effective_name or "", topic.name if topic else "")
+
+
+def person(user: User) -> Sender:
+    return Sender(str(user.id), user.full_name, user.language_code)
+
+
+def _sender(message: Message) -> Sender:
+    # All anonymous admins share one made-up user, and all channels another.
+    if message.from_user and not message.sender_chat:
+        return person(message.from_user)
+    chat = message.sender_chat or message.chat
+    return Sender(str(chat.id), chat.effective_name or "")
+
+
+def _quoted(message: Message, api: Api) -> Quoted | None:
+    original = message.reply_to_message
+    if original is None or original.forum_topic_created:  # every message of a topic "replies" to its creation
+        return None
+    return Quoted(
+        message_id=str(original.message_id),
+        sender=_sender(original),
+        text=_read(original, api.bot.bot)[0],
+        sent_at=int(original.date.timestamp()),
+        from_bot=original.from_user is not None and original.from_user.id == api.bot.id,
+        attachments=attachments(original, api),
+    )
+
+
+def _read(message: Message, me: User) -> tuple[str, bool]:
+    """The text with its hidden links spelled out and without the bot's name, and whether that name was there."""
+    text = message.text or message.caption or (message.sticker and message.sticker.emoji) or ""
+    units, mentioned = text.encode("utf-16-le", "replace"), False
+    for entity in sorted(message.entities or message.caption_entities, key=lambda entity: -entity.offset):
+        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
+        if _names(me, entity, units[start:end].decode("utf-16-le", "replace")):
+            units, mentioned = units[:start] + units[end:].removeprefix(" ".encode("utf-16-le")), True
+        elif entity.url:
+            units = units[:end] + f" ({entity.url})".encode("utf-16-le", "replace") + units[end:]
+    text = units.decode("utf-16-le", "replace").strip()
+    return (text.lstrip(",:，： ") if mentioned else text), mentioned
+
+
+def _names(me: User, entity: MessageEntity, words: str) -> bool:
+    if entity.type == MessageEntity.MENTION:
+        return words.lower() == me.name.lower()
+    return entity.user is not None and entity.user.id == me.id

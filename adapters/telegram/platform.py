@@ -1,0 +1,123 @@
+"""Answers the core's questions about Telegram chats, and makes outlets."""
+
+import logging
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+from functools import partial
+from typing import Literal, TypeVar
+
+from telegram import ChatMember, ChatMemberRestricted
+
+from adapters.telegram.api import Api
+from adapters.telegram.chat import Chat, OnMove
+from adapters.telegram.handoffs import Handoffs
+from adapters.telegram.keys import PLATFORM, Address
+from adapters.telegram.messages import is_command
+from adapters.telegram.outlet import Aside, TelegramOutlet
+from bot.language import _
+from bot.platform import Incoming, Place, PlatformError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+SUPERGROUP_BASE = 10**12
+ADMINS = (ChatMember.OWNER, ChatMember.ADMINISTRATOR)
+
+
+def is_present(member: ChatMember) -> bool:
+    if isinstance(member, ChatMemberRestricted):
+        return member.is_member
+    return member.status not in (ChatMember.LEFT, ChatMember.BANNED)
+
+
+class TelegramPlatform:
+    name = PLATFORM
+
+    def __init__(self, api: Api, handoffs: Handoffs, on_move: OnMove) -> None:
+        self._api, self._handoffs, self._on_move = api, handoffs, on_move
+
+    def outlet(self, session: str, reply_to: str | None) -> TelegramOutlet:
+        return TelegramOutlet(self._chat(Address.of(session), reply_to))
+
+    def outlet_for(
+        self, event: Incoming, *, pressed_id: str | None = None, from_private: Address | None = None
+    ) -> TelegramOutlet:
+        """`from_private` is where the sender is, if they act on a group from their private chat."""
+        reply_to = None if from_private else pressed_id or event.message_id
+        chat = self._chat(Address.of(event.place.session), reply_to)
+        own = from_private or Address(int(event.sender.id))
+        if event.place.private or not own.private:
+            return TelegramOutlet(chat, None, pressed_id)
+        aside = Aside(self._chat(own, None), event.place, partial(self._invitation, event), from_private is not None)
+        return TelegramOutlet(chat, aside, pressed_id)
+
+    async def readable_from(self, place: Place) -> Literal["all"]:
+        return "all"  # every member of a group can read all its topics
+
+    async def readable_by(self, place: Place, user_id: str, sessions: Collection[str]) -> Collection[str]:
+        return sessions if await self.is_member(place, user_id) else ()
+
+    async def is_member(self, place: Place, user_id: str) -> bool:
+        if _speaks_as_the_chat(place, user_id):
+            return True
+        member = await self._member(place, user_id)
+        return member is not None and is_present(member)
+
+    async def is_chat_admin(self, place: Place, user_id: str) -> bool:
+        if _speaks_as_the_chat(place, user_id):
+            return True
+        member = await self._member(place, user_id)
+        return member is not None and member.status in ADMINS
+
+    async def hides_history(self, place: Place) -> bool:
+        if place.private:
+            return False
+        chat = await self._ask(partial(self._api.bot.get_chat, Address.of(place.session).chat_id))
+        return chat is None or not chat.has_visible_history
+
+    async def hearing_problem(self, place: Place) -> str | None:
+        if place.private:
+            return None
+        me = await self._ask(self._api.bot.get_me)
+        if (me and me.can_read_all_group_messages) or await self.is_chat_admin(place, str(self._api.bot.id)):
+            return None
+        return _(
+            "Telegram's privacy mode keeps most of this group's messages from me. Make me an admin here, "
+            "or have my operator turn the mode off with /setprivacy at @BotFather and then add me again."
+        )
+
+    async def fetch(self, place: Place, message_id: str) -> None:
+        """The Bot API cannot read a message by its id."""
+
+    def link(self, space: str | None, session: str, message_id: str) -> str | None:
+        chat_id, topic_id = Address.of(session)
+        if chat_id > -SUPERGROUP_BASE or not message_id.isdecimal():  # only supergroups have links
+            return None
+        return f"https://t.me/c/{-chat_id - SUPERGROUP_BASE}/{f'{topic_id}/' if topic_id else ''}{message_id}"
+
+    async def erased(self, session: str, texts: Collection[str] | None) -> None:
+        self._handoffs.drop(session)
+
+    def _chat(self, address: Address, reply_to: str | None) -> Chat:
+        return Chat(self._api, address, int(reply_to) if reply_to and reply_to.isdecimal() else None, self._on_move)
+
+    def _invitation(self, event: Incoming) -> str:
+        code = self._handoffs.hold(replace(event, pressed=False)) if is_command(event) else "hello"
+        return f"{self._api.bot.link}?start={code}"
+
+    async def _member(self, place: Place, user_id: str) -> ChatMember | None:
+        if place.private or not user_id.isdecimal():
+            return None
+        return await self._ask(partial(self._api.bot.get_chat_member, Address.of(place.session).chat_id, int(user_id)))
+
+    async def _ask(self, request: Callable[[], Awaitable[T]]) -> T | None:
+        try:
+            return await self._api.call(request)
+        except PlatformError as error:
+            log.warning("A question about a chat got no answer: %s", error)
+            return None
+
+
+def _speaks_as_the_chat(place: Place, user_id: str) -> bool:
+    """True of an anonymous admin, and of a person in their private chat."""
+    return user_id == str(Address.of(place.session).chat_id)

@@ -1,0 +1,69 @@
+"""A model's Markdown as text with entities, which need no escaping.
+
+The converter drops what it reads as HTML, formulas or link definitions, and `List<String>` or `5$` is none of these.
+Such characters pass through it in disguise, as Unicode noncharacters of the same length.
+"""
+
+import re
+from functools import cache
+
+from telegramify_markdown import RenderConfig, convert
+
+from adapters.telegram.parts import Part, Span, split
+
+CJK_MARKS = "：，。！？；、（）“”「」《》【】"
+DISGUISED = "<|$[]" + CJK_MARKS
+MASKS = "".join(chr(0xFDD0 + index) for index in range(len(DISGUISED)))
+HIDE, SHOW = str.maketrans(DISGUISED, MASKS), str.maketrans(MASKS, DISGUISED)
+
+TABLE_ROW = re.compile(r"^[ >]*\|.*", re.MULTILINE)
+LOST_IN_A_CELL = re.compile(r"(?P<keep>\\.)|[$\[]|`[^`]*`")
+LOST_IN_TEXT = re.compile(
+    rf"""
+    (?P<keep>
+        \\[^\n]                                 # an escape
+      | <https?://[^\s<>]+>                     # a link
+      | \$\$[^$]+\$\$                           # a formula on its own
+      | \$(?=[^$\n]*[\\^])[^$\s][^$\n]*\$       # a formula in a line
+    )
+    | [<$]
+    | (?<=\s)\|\|(?=\s)                         # "or", not a spoiler
+    | \](?=\((?!https?://))                     # a call, or a link that Telegram would refuse
+    | \](?=:(?!\ https?://))                    # a label, not a link's definition
+    | [{CJK_MARKS}](?=\*\*\w) | (?<=\w\*\*)[{CJK_MARKS}]   # CommonMark wants a space beside such bold text
+    """,
+    re.VERBOSE,
+)
+
+
+def render(markdown: str) -> list[Part]:
+    markdown = markdown.encode(errors="replace").decode()
+    markdown = TABLE_ROW.sub(lambda row: LOST_IN_A_CELL.sub(_disguise, row[0]), markdown)
+    # The converter's pass over \(formulas\) would rewrite code too.
+    has_code = any(mark in markdown for mark in ("`", "~~~"))
+    text, entities = convert(LOST_IN_TEXT.sub(_disguise, markdown), latex_escape=not has_code, config=_style())
+    spans = [
+        Span(entity.type, entity.offset, entity.length, _revealed(entity.url), _revealed(entity.language))
+        for entity in entities
+        if entity.type != "custom_emoji" and (entity.url is None or entity.url.startswith(("http://", "https://")))
+    ]
+    return split(text.translate(SHOW), spans)
+
+
+def _disguise(match: re.Match[str]) -> str:
+    return match["keep"] or match[0].translate(HIDE)
+
+
+def _revealed(text: str | None) -> str | None:
+    return text and text.translate(SHOW)
+
+
+@cache
+def _style() -> RenderConfig:
+    style = RenderConfig.isolated()
+    style.cite_expandable = False
+    symbols = style.markdown_symbol
+    symbols.heading_level_1 = symbols.heading_level_2 = symbols.heading_level_3 = symbols.heading_level_4 = ""
+    symbols.unordered_list_item = "•"
+    symbols.task_uncompleted = "☐"
+    return style

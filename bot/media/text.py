@@ -8,6 +8,7 @@ from bot.errors import RefusedError
 from bot.language import _
 
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x19\x1c-\x1f]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # as in a saved log
 _WORD_OF_ANOTHER_SCRIPT = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}")
 _COMMON_HANZI_LEAD_BYTES = range(0xA1, 0xD8)
 
@@ -18,8 +19,11 @@ def read_text(content: bytes, name: str, max_chars: int) -> str:
         text: str | None = textfile.decode(content)
     except UnicodeDecodeError:
         text = _decode_legacy(content)
-    if text is None or _CONTROL.search(text):
+    if text is None:
         raise RefusedError(_("I cannot read {name} as text. If it is text, save it as UTF-8.").format(name=name))
+    if _CONTROL.search(text):
+        raise RefusedError(_("{name} holds binary data, so I cannot read it as text.").format(name=name))
+    text = "\n".join(line.rstrip() for line in _COLOUR.sub("", text).replace("\xa0", " ").split("\n"))
     if not text.strip():
         raise empty(name)
     if len(text) > max_chars:

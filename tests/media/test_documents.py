@@ -31,6 +31,11 @@ async def test_text_reads_the_same_however_it_was_saved(read, text, encoding):
     assert reading.passages == (f"[file notes.txt] {text}",)
 
 
+async def test_colours_and_odd_spaces_do_not_reach_memory(read):
+    saved = "\x1b[32mShip\xa0by\x1b[0m SF  \n \n  Express"
+    assert (await read(attached("a.log", saved.encode()))).passages == ("[file a.log] Ship by SF\n\n  Express",)
+
+
 async def test_utf8_that_was_cut_short_is_still_utf8(read):
     assert "请用顺丰发货" in (await read(attached("a.log", CHINESE.encode()[:-1]))).passages[0]
 
@@ -40,7 +45,7 @@ async def test_utf8_that_was_cut_short_is_still_utf8(read):
     [
         (b"", "a.txt is empty"),
         (b"\xef\xbb\xbf \r\n", "a.txt is empty"),
-        (picture(), "cannot read a.txt as text"),
+        (b"Order\0 4417", "a.txt holds binary data"),
         ("Завтра день рождения".encode("cp1251"), "save it as UTF-8"),
         ("明日は妹の誕生日です。".encode("shift_jis"), "save it as UTF-8"),
         (b"a" * 100_001, "more text than the 100,000 characters"),

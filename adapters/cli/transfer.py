@@ -1,0 +1,137 @@
+"""The commands that move data in and out: import, export, backup, restore and encrypt."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from adapters.cli.common import current_settings, note, with_core
+from adapters.importers.formats import import_files
+from adapters.terminal.safety import one_line
+from bot.clock import Clock
+from bot.core import Core
+from bot.errors import OperatorError
+from bot.transfer import backups, encryption, finishing
+from bot.transfer.chats import Report, Skip
+from bot.transfer.exporting import write_export
+from bot.transfer.files import new_file
+
+_FILE = click.Path(path_type=Path, readable=False)
+_force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+
+
+@click.command("import")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
+@click.option("--owner", metavar="ACCOUNT", help="Whose memory a personal export becomes: telegram:123, terminal:me.")
+@click.option("--summarise", is_flag=True, help="Also have the model summarise it, after showing an estimate.")
+@click.option("--yes", is_flag=True, help="Accept the estimate without being asked.")
+def import_(files: tuple[Path, ...], owner: str | None, summarise: bool, yes: bool) -> None:
+    """Import a chat export, and print the key of each session.
+
+    FILE is a JSON file, a zip file or a folder from Telegram Desktop, DiscordChatExporter, ChatGPT, LangChain or
+    `wellkept export`, or a list of messages with `role` and `content`. Running it again resumes.
+    """
+
+    async def work(core: Core) -> list[str]:
+        if summarise and not core.settings.llm.model:
+            raise OperatorError("--summarise needs a model. Set llm.model, or import without it.")
+        with _bar("Importing") as progress:
+            report = await import_files(core, files, owner, progress)
+        _describe(report)
+        with _bar("Embedding") as progress:
+            await finishing.embed(core, progress)
+        for key in report.sessions:
+            click.echo(one_line(key))
+        return list(report.sessions)
+
+    keys = with_core(work)
+    if summarise:
+        _summarise(keys, yes)
+
+
+@click.command()
+@click.argument("file", type=_FILE, required=False)
+@_force_option
+def export(file: Path | None, force: bool) -> None:
+    """Write the whole memory as JSON, to FILE or to standard output. `wellkept import` reads it back."""
+
+    async def work(core: Core) -> None:
+        if file is None or str(file) == "-":
+            count = await write_export(core.db, sys.stdout)
+        else:
+            with new_file(core.settings, file, overwrite=force) as partial, partial.open("w", encoding="utf-8") as out:
+                count = await write_export(core.db, out)
+        note(f"Messages exported: {count:,}. An export is not encrypted, and later erasures do not reach it.")
+
+    with_core(work)
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@_force_option
+def backup(file: Path, force: bool) -> None:
+    """Copy the database to FILE. The bot may keep running."""
+    asyncio.run(backups.back_up(current_settings(), file, overwrite=force))
+    note(f"Backed up to {file}.")
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+def restore(file: Path) -> None:
+    """Go back to the backup in FILE. What was forgotten since stays forgotten. Stop the bot first."""
+    settings = current_settings()
+    restored = asyncio.run(backups.restore(settings, file, Clock()))
+    note(f"Restored {file}. Messages erased again because they were forgotten since: {restored.erased:,}.")
+    if not restored.old_was_readable:
+        note("The old database was missing or damaged, so opt-outs and deleted facts since the backup are not known.")
+    if restored.set_aside:
+        note(f"The old database is {restored.set_aside}. Days until it is removed: {settings.storage.set_aside_days}.")
+
+
+@click.command()
+def encrypt() -> None:
+    """Encrypt the store with WELLKEPT_KEY. To change the key, put the present one in WELLKEPT_OLD_KEY.
+
+    Stop the bot first. If this is interrupted, run it again.
+    """
+    if asyncio.run(encryption.encrypt(current_settings(), Clock().now())):
+        note("The store is now encrypted with WELLKEPT_KEY. Keep a copy of the key: nothing can be read without it.")
+        note("Earlier backups, exports and set-aside databases are as they were.")
+    else:
+        note("The store is already encrypted with WELLKEPT_KEY.")
+
+
+def _describe(report: Report) -> None:
+    note(f"Messages imported: {report.stored:,}.")
+    for reason in filter(report.skipped.get, Skip):
+        note(f"Skipped, {reason}: {report.skipped[reason]:,}.")
+    for line in sorted(report.notes):
+        note(line)
+
+
+def _summarise(keys: list[str], agreed: bool) -> None:
+    work = with_core(lambda core: finishing.unsummarised(core, keys))
+    spans = [span for item in work for span in item.spans]
+    if not spans:
+        note("There is nothing left to summarise.")
+        return
+    tokens = sum(span.tokens for span in spans)
+    note(f"Summarising sends about {tokens:,} tokens of chat to the model. Calls: at least {len(spans):,}.")
+    if not agreed and not sys.stdin.isatty():
+        raise OperatorError("The import is done, but nothing was summarised. Add --yes to accept the estimate.")
+    if agreed or click.confirm("Go ahead?", err=True):
+        with _bar("Summarising") as progress:
+            with_core(lambda core: finishing.summarise(core, work, progress))
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,121 @@
+"""ChatGPT's conversations.json: a list of conversations, each a tree that holds every edit and regeneration."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field, ValidationError
+
+from adapters.importers.document import Document, count
+from adapters.importers.reading import Context, Record, Seconds
+from bot.clock import day
+from bot.transfer.chats import Chat, Line, Skip
+
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_:-]{1,100}$")]
+_SPOKEN = ("text", "multimodal_text", "code")
+
+
+class _Node(Record):
+    parent: str | None = None
+    message: dict[str, Any] | None = None
+
+
+class _Conversation(Record):
+    id: Id = Field(validation_alias=AliasChoices("conversation_id", "id"))
+    create_time: Seconds | None = None
+    current_node: str | None = None
+    mapping: dict[Id, _Node]
+
+
+class _Author(Record):
+    role: str
+
+
+class _Content(Record):
+    content_type: str = "text"
+    parts: list[Any] | None = None
+    text: str | None = None
+
+
+class _Message(Record):
+    author: _Author
+    create_time: Seconds | None = None
+    content: _Content
+    recipient: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+def size(document: Document) -> int | None:
+    found = any(isinstance(record, dict) and "mapping" in record for record in document.sample(""))
+    return count(document.outline) if found else None
+
+
+def chats(document: Document, context: Context) -> Iterator[Chat]:
+    for record in document.records(""):
+        try:
+            conversation = _Conversation.model_validate(record)
+        except ValidationError:
+            yield context.foreign_chat("chatgpt", "", [Skip.MALFORMED], with_assistant=True)
+            continue
+        name = f"chatgpt-{conversation.id}"
+        lines = list(_lines(conversation, *context.asker(name)))
+        # ChatGPT's own title is made from the first message, and would outlive its erasure.
+        started = next((day(line.sent_at, context.zone) for line in lines if isinstance(line, Line)), "")
+        yield context.foreign_chat(name, f"ChatGPT {started}", lines, with_assistant=True)
+
+
+def _lines(conversation: _Conversation, asker: str, asker_name: str) -> Iterator[Line | Skip]:
+    sent_at = 0
+    for node_id, record in _branch(conversation):
+        try:
+            message = _Message.model_validate(record)
+        except ValidationError:
+            yield Skip.MALFORMED
+            continue
+        # Some messages have no time, and some answers are dated before their question.
+        sent_at = max(sent_at, int(message.create_time or conversation.create_time or 0))
+        if not _is_spoken(message):
+            yield Skip.NOTICE
+        elif not (text := _text(message.content)).strip():
+            yield Skip.NO_TEXT
+        elif not sent_at:
+            yield Skip.MALFORMED
+        else:
+            yield Line(node_id, asker if message.author.role == "user" else None, asker_name, text, sent_at)
+
+
+def _branch(conversation: _Conversation) -> list[tuple[str, dict[str, Any]]]:
+    """The messages that the person last had on screen, oldest first."""
+    nodes = dict(conversation.mapping)
+    node_id = conversation.current_node
+    if node_id not in nodes:
+        leaves = nodes.keys() - {node.parent for node in nodes.values()}
+        node_id = max(sorted(leaves), key=lambda leaf: _created(nodes[leaf]), default=None)
+    branch = []
+    while node_id in nodes:
+        node = nodes.pop(node_id)  # so that a cycle ends
+        if node.message:
+            branch.append((node_id, node.message))
+        node_id = node.parent
+    return branch[::-1]
+
+
+def _created(node: _Node) -> float:
+    try:
+        return _Message.model_validate(node.message).create_time or 0
+    except ValidationError:
+        return 0
+
+
+def _is_spoken(message: _Message) -> bool:
+    return (
+        message.author.role in ("user", "assistant")
+        and message.recipient in (None, "all")
+        and message.content.content_type in _SPOKEN
+        and not (message.metadata or {}).get("is_visually_hidden_from_conversation")
+    )
+
+
+def _text(content: _Content) -> str:
+    """A part is a text, a picture, or a voice message's transcript."""
+    parts = (part.get("text") if isinstance(part, dict) else part for part in content.parts or [content.text])
+    return "\n".join(part for part in parts if isinstance(part, str) and part)

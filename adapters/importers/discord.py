@@ -1,0 +1,104 @@
+"""DiscordChatExporter's JSON, as its JsonMessageWriter.cs writes it: one channel, thread or DM in a file."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, Field, ValidationError
+
+from adapters.importers.document import Document, count
+from adapters.importers.reading import Context, Record, as_assistant, peek
+from bot.transfer.chats import Chat, Line, Skip
+
+Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
+
+
+class _Guild(Record):
+    id: Snowflake
+    name: str | None = None
+
+
+class _Channel(_Guild):
+    type: str = ""
+    parent_id: Snowflake | None = Field(None, alias="categoryId")
+
+
+class _Header(Record):
+    guild: _Guild
+    channel: _Channel
+
+
+class _Author(_Guild):
+    nickname: str | None = None
+    is_bot: bool = Field(False, alias="isBot")
+
+
+class _Reference(Record):
+    message_id: Snowflake | None = Field(None, alias="messageId")
+
+
+class _Content(Record):
+    content: str | None = None
+
+
+class _Message(_Content):
+    id: Snowflake
+    timestamp: AwareDatetime
+    author: _Author
+    reference: _Reference | None = None
+    forwarded: _Content | None = Field(None, alias="forwardedMessage")
+
+
+def size(document: Document) -> int | None:
+    match document.outline:
+        case {"guild": _, "channel": _, "messages": messages}:
+            return count(messages)
+    return None
+
+
+def chats(document: Document, context: Context) -> Iterator[Chat]:
+    try:
+        header = _Header.model_validate(document.outline)
+    except ValidationError:
+        raise document.refusal("lacks the numeric id of its server or its channel. Export it again.") from None
+    guild, channel = header.guild, header.channel
+    key, title = f"discord:{channel.id}", channel.name or ""
+    other_bots: set[str] = set()
+    lines = (_line(record, context, other_bots) for record in document.records("messages"))
+    if guild.id != "0" and not channel.type.startswith("Direct"):
+        # For a channel, the same field holds its category.
+        parent = f"discord:{channel.parent_id}" if channel.type.endswith("Thread") and channel.parent_id else None
+        yield Chat(key, f"discord:{guild.id}", lines, title, guild.name or "", parent)
+        return
+    senders, peeked = peek(lines)
+    name = f"discord-{channel.id}"
+    if len(senders) == 2 and None in senders:
+        yield Chat(key, None, peeked, owner=senders[0] or senders[1], with_assistant=True)
+    elif len(senders) == 2 and len(other_bots) == 1:
+        yield context.foreign_chat(name, title, as_assistant(other_bots.pop(), peeked), with_assistant=True)
+    else:
+        yield context.foreign_chat(name, title, peeked, with_assistant=False)
+
+
+def _line(record: Any, context: Context, other_bots: set[str]) -> Line | Skip:
+    # The exporter makes up a text for notices. An answer to a slash command has a number as its type.
+    if isinstance(record, dict) and record.get("type", "Default") not in ("Default", "Reply"):
+        return Skip.NOTICE
+    try:
+        message = _Message.model_validate(record)
+    except ValidationError:
+        return Skip.MALFORMED
+    if message.timestamp.year <= 1970:
+        return Skip.MALFORMED
+    author, forwarded = message.author, message.forwarded
+    sender = f"discord:{author.id}"
+    if author.is_bot:
+        other_bots.add(sender)
+    return Line(
+        message.id,
+        None if sender in context.bot_keys else sender,
+        author.nickname or author.name or "",
+        "\n".join(filter(None, (message.content, forwarded.content if forwarded else None))),
+        int(message.timestamp.timestamp()),
+        message.reference.message_id if message.reference and not forwarded else None,
+        forwarded=forwarded is not None,
+    )

@@ -1,0 +1,97 @@
+"""Tells which program wrote each file, and runs its import."""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from adapters.importers import chatgpt, discord, telegram, transcripts
+from adapters.importers.document import Document, Records, count
+from adapters.importers.files import documents
+from adapters.importers.reading import Context
+from bot.core import Core
+from bot.errors import OperatorError
+from bot.settings import Settings
+from bot.transfer import archive, personal
+from bot.transfer.chats import Chat, Report
+from bot.transfer.importing import import_chats
+from bot.transfer.merging import import_archive
+
+_ACCOUNT_KEY = re.compile(r"(telegram|discord):[0-9]{1,20}|terminal:[\w.-]{1,64}")
+_FORMATS = (
+    (telegram.size, telegram.chats),
+    (discord.size, discord.chats),
+    (chatgpt.size, chatgpt.chats),
+    (transcripts.size, transcripts.chats),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Export:
+    document: Document
+    size: int
+    chats: Callable[[Document, Context], Iterator[Chat]] | None
+    """None for an export of ours."""
+
+
+async def import_files(
+    core: Core,
+    paths: Sequence[Path],
+    owner: str | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Report:
+    """Checks every file before it stores anything. Raises OperatorError."""
+    settings, report = core.settings, Report()
+    context = Context(
+        int(core.clock.now()), ZoneInfo(settings.bot.timezone), _account_key(owner), _bot_keys(settings), report.notes
+    )
+    exports = [_recognised(document) for path in paths for document in documents(path)]
+    total = sum(export.size for export in exports)
+
+    def tick() -> None:
+        progress(sum(export.document.records_read for export in exports), total)
+
+    for export in exports:
+        if export.chats:
+            await import_chats(core, export.chats(export.document, context), report, tick)
+        else:
+            await import_archive(core, export.document, report, tick)
+    return report
+
+
+def _recognised(document: Document) -> _Export:
+    match document.outline:
+        case {"format": archive.FORMAT, "version": archive.VERSION}:
+            return _Export(document, sum(count(document.outline.get(n)) for n in archive.SECTIONS.values()), None)
+        case {"format": archive.FORMAT}:
+            raise document.refusal(f"is not in export format {archive.VERSION}, which this wellkept reads. Upgrade it.")
+        case {"format": personal.FORMAT}:
+            raise document.refusal("comes from /export, and is only for reading. Use a file from `wellkept export`.")
+        case Records(count=0):
+            raise document.refusal("is an empty list: it holds no messages.")
+    for size, chats in _FORMATS:
+        if (records := size(document)) is not None:
+            return _Export(document, records, chats)
+    raise document.refusal(
+        "is not a chat export that wellkept knows: Telegram Desktop, DiscordChatExporter, ChatGPT, "
+        "a list of role and content, LangChain, or its own."
+    )
+
+
+def _account_key(owner: str | None) -> str | None:
+    if owner is None:
+        return None
+    if not _ACCOUNT_KEY.fullmatch(key := owner.strip().lower()):
+        raise OperatorError("--owner takes an account, such as telegram:123456, discord:123456 or terminal:me.")
+    return key
+
+
+def _bot_keys(settings: Settings) -> frozenset[str]:
+    """A token starts with its bot's id: plain on Telegram, in base64 on Discord."""
+    ids = {"telegram": settings.secret("TELEGRAM_TOKEN").partition(":")[0]}
+    with suppress(ValueError):
+        ids["discord"] = b64decode(settings.secret("DISCORD_TOKEN").partition(".")[0] + "==").decode()
+    return frozenset(f"{platform}:{bot_id}" for platform, bot_id in ids.items() if bot_id.isdecimal())

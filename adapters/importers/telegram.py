@@ -1,0 +1,154 @@
+"""Telegram Desktop's result.json, as its export_output_json.cpp writes it: one chat, or a whole account."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from adapters.importers.document import Document, count
+from adapters.importers.reading import Context, Number, Record, Seconds, as_assistant, peek
+from bot.transfer.chats import Chat, Line, Skip
+
+_CHANNEL_OFFSET = 10**12
+_WITH_SHARED_IDS = ("private_supergroup", "public_supergroup", "private_channel", "public_channel")
+_PEER = re.compile(r"(user|chat|channel|)([0-9]{1,19})")
+_TEXT_KEYS = ("text", "question", "answers", "blocks", "items", "rows", "cells", "content", "title", "caption")
+
+
+class _Header(Record):
+    id: Number
+    type: str | None
+    name: str | None = None
+
+
+class _Message(Record):
+    id: Number
+    date: datetime | None = None
+    date_unixtime: Seconds | None = None
+    name: str | None = Field(None, alias="from")
+    from_id: str | None = None
+    reply_to_message_id: Number | None = None
+    reply_to_peer_id: str | None = None
+
+
+def size(document: Document) -> int | None:
+    """The number of records, if the document is in this format."""
+    lists = _lists(document.outline)
+    return sum(count(chat.get("messages")) for chats in lists.values() for chat in chats) if lists else None
+
+
+def chats(document: Document, context: Context) -> Iterator[Chat]:
+    lists = _lists(document.outline)
+    try:
+        headers = {path: [_Header.model_validate(chat) for chat in found] for path, found in lists.items()}
+    except ValidationError:
+        raise document.refusal("has a chat without a numeric id or a type. Export it again.") from None
+    for path, outlines in lists.items():
+        records = document.records(path)
+        for header, outline in zip(headers[path], outlines, strict=True):
+            own = islice(records, count(outline.get("messages")))
+            yield _chat(header, own, context)
+            deque(own, maxlen=0)
+
+
+def _lists(outline: Any) -> dict[str, list[dict[str, Any]]]:
+    """The outlines of the chats, by the path of their messages."""
+    match outline:
+        case {"id": _, "type": str(), "messages": _}:
+            return {"messages": [outline]}
+        case dict():
+            return {
+                f"{name}.list.item.messages": [chat for chat in section["list"] if isinstance(chat, dict)]
+                for name in ("chats", "left_chats")
+                if isinstance(section := outline.get(name), dict) and isinstance(section.get("list"), list)
+            }
+    return {}
+
+
+def _chat(header: _Header, records: Iterator[Any], context: Context) -> Chat:
+    title = header.name or ""
+    shared_ids = header.type in _WITH_SHARED_IDS
+    key = _key("channel" if shared_ids else "chat" if header.type == "private_group" else "user", header.id)
+    lines = (_line(record, key, shared_ids, context) for record in records)
+    if shared_ids or header.type == "private_group":
+        return Chat(key, key, lines, title, title)
+    # A private chat's id is that of the other side, so only its messages say whose chat it is.
+    senders, peeked = peek(lines)
+    person = next((sender for sender in senders if sender not in (None, key)), None)
+    if person and key in context.bot_keys:
+        return Chat(person, None, peeked, owner=person, with_assistant=True)
+    name = f"telegram-{header.id}" + (f"-{person.partition(':')[2]}" if person else "")
+    if header.type == "bot_chat":
+        return context.foreign_chat(name, title, as_assistant(key, peeked), with_assistant=True)
+    if header.type == "verification_codes":
+        peeked = (Skip.NOTICE for _ in peeked)
+    return context.foreign_chat(name, title, peeked, with_assistant=False)
+
+
+def _line(record: Any, chat_key: str, shared_ids: bool, context: Context) -> Line | Skip:
+    if isinstance(record, dict) and record.get("type", "message") != "message":
+        return Skip.NOTICE
+    try:
+        message = _Message.model_validate(record)
+    except ValidationError:
+        return Skip.MALFORMED
+    peer = _PEER.fullmatch(message.from_id or "")
+    sent_at = _time(message, context)
+    if sent_at is None or (message.from_id and not peer):
+        return Skip.MALFORMED
+    sender = _key(peer[1], int(peer[2])) if peer else chat_key
+    return Line(
+        str(message.id),
+        None if sender in context.bot_keys else sender,
+        message.name or "",
+        _text(record.get("text")) or _blocks(record.get("rich_message") or record.get("poll")),
+        sent_at,
+        str(message.reply_to_message_id) if message.reply_to_message_id and not message.reply_to_peer_id else None,
+        forwarded="forwarded_from" in record,
+        # A supergroup's export gives negative ids to the messages of the group that it once was.
+        local_id=not shared_ids or message.id < 0,
+    )
+
+
+def _time(message: _Message, context: Context) -> int | None:
+    if message.date_unixtime is not None:
+        return int(message.date_unixtime)
+    if message.date is None or not 1970 < message.date.year < 3000:
+        return None
+    context.notes.add(f"This export's times have no zone, so they were read as {context.zone.key} (bot.timezone).")
+    return int(message.date.replace(tzinfo=message.date.tzinfo or context.zone).timestamp())
+
+
+def _key(kind: str, bare_id: int) -> str:
+    """The id that the Bot API uses. One that is negative is already in that form."""
+    if bare_id < 0 or kind not in ("chat", "channel"):
+        return f"telegram:{bare_id}"
+    return f"telegram:{-bare_id - (_CHANNEL_OFFSET if kind == 'channel' else 0)}"
+
+
+def _text(value: Any) -> str:
+    match value:
+        case str():
+            return value
+        case list():
+            return "".join(map(_text, value))
+        case {"href": str(address), "text": inner} if address != inner:
+            return f"{_text(inner)} ({address})"
+        case {"text": inner}:
+            return _text(inner)
+    return ""
+
+
+def _blocks(value: Any) -> str:
+    """The words of a rich message or a poll, a block to a line."""
+    if isinstance(value, dict):
+        parts = [(_text if key == "text" else _blocks)(value[key]) for key in _TEXT_KEYS if key in value]
+    elif isinstance(value, list):
+        parts = [_blocks(item) for item in value]
+    else:
+        return _text(value)
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,109 @@
+"""What may not come in: messages that were erased, those of people who opted out, and those past their retention."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bot.clock import DAY_SECONDS
+from bot.core import Core
+from bot.transfer.chats import Skip
+from storage import tombstones
+from storage.connection import Reader
+from storage.records import Account, Session
+from storage.tombstones import BOT_KEY, Tombstone
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A message as a tombstone sees it."""
+
+    space_key: str
+    session_keys: Collection[str]
+    """The sessions that it may have been said in: an export of a forum does not name the topic."""
+    sender: str | None
+    platform_id: str | None
+    sent_at: int
+
+
+class Graveyard:
+    """The store's tombstones, arranged for look-up."""
+
+    def __init__(self, ignored: Collection[Tombstone] = ()) -> None:
+        self._ignored = ignored
+        self._last_id = 0
+        self._since_start: list[Tombstone] | None = None
+        self._ids: set[tuple[str, str]] = set()
+        self._seconds: set[tuple[str, str, int]] = set()
+        self._spans: defaultdict[str | None, defaultdict[str | None, list[Tombstone]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+
+    async def refresh(self, db: Reader) -> None:
+        """Call it in the transaction that stores, so that an erasure made during the import counts."""
+        rows = await tombstones.after(db, self._last_id)
+        self._last_id = rows[-1][0] if rows else self._last_id
+        new = [stone for _, stone in rows if stone not in self._ignored]
+        for stone in new:
+            self._add(stone)
+        self._since_start = [] if self._since_start is None else self._since_start + new
+
+    async def look_only_ahead(self, db: Reader, *, ids: bool) -> None:
+        """Drops the times of the erasures made so far, which made-up times would match by chance."""
+        await self.refresh(db)
+        if not ids:
+            self._ids.clear()
+        self._seconds.clear()
+        self._spans.clear()
+
+    def holds(self, message: Candidate) -> bool:
+        sender = message.sender or BOT_KEY
+        if (message.space_key, sender, message.sent_at) in self._seconds:
+            return True
+        if self._ids and any((key, message.platform_id) in self._ids for key in message.session_keys):
+            return True
+        return any(
+            stone.first_at <= message.sent_at <= stone.last_at
+            and (stone.session_key is None or stone.session_key in message.session_keys or _is_topic(stone, message))
+            for space in (message.space_key, None)
+            if space in self._spans
+            for account in (sender, None)
+            for stone in self._spans[space].get(account, ())
+        )
+
+    def has_since_start(self, space_key: str, first_at: int, last_at: int) -> bool:
+        """Whether an erasure made during the import may have taken a message from this stretch of time."""
+        return any(
+            stone.space_key in (space_key, None) and stone.first_at <= last_at and first_at <= stone.last_at
+            for stone in self._since_start or ()
+        )
+
+    def has_wiped(self, account_key: str) -> bool:
+        """Whether the person had everything about them erased."""
+        return account_key in self._spans.get(None, ())
+
+    def _add(self, stone: Tombstone) -> None:
+        if stone.session_key and stone.platform_id:
+            self._ids.add((stone.session_key, stone.platform_id))
+        if stone.space_key and stone.account_key and stone.first_at == stone.last_at:
+            self._seconds.add((stone.space_key, stone.account_key, stone.first_at))
+        elif not stone.platform_id:
+            self._spans[stone.space_key][stone.account_key].append(stone)
+
+
+def _is_topic(stone: Tombstone, message: Candidate) -> bool:
+    """A deleted topic is no longer a session, but an export of its forum may still hold its messages."""
+    return (stone.session_key or "").partition("/")[0] in message.session_keys
+
+
+def refusal(core: Core, session: Session | None, account: Account | None, sent_at: int) -> Skip | None:
+    """What the choices of the operator, the chat and the sender say against a message."""
+    if account and account.opted_out:
+        return Skip.OPTED_OUT
+    periods = (
+        core.settings.memory.retention_days,
+        session.options.retention_days if session else None,
+        account.retention_days if account else None,
+    )
+    if any(days and sent_at < core.clock.now() - days * DAY_SECONDS for days in periods):
+        return Skip.EXPIRED
+    return None

@@ -1,0 +1,209 @@
+"""The format of `wellkept export`: one JSON object with a list for each kind of record.
+
+Records name each other by keys and positions, never by a database's ids, so they fit into any store.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Protocol, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from bot.clock import zone_name
+from bot.errors import OperatorError
+from bot.strategies import STRATEGIES
+from storage.records import END_OF_TIME, Kind, Layer, Mining
+
+FORMAT = "wellkept"
+VERSION = 1
+
+
+def _zone(name: str) -> str:
+    if known := zone_name(name):
+        return known
+    raise ValueError("unknown time zone")
+
+
+def _strategy(name: str) -> str:
+    if name in STRATEGIES:
+        return name
+    raise ValueError("unknown strategy")
+
+
+Key = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+Count = Annotated[int, Field(ge=0, le=END_OF_TIME)]
+Time = Annotated[int, Field(ge=0, lt=2**37)]
+Days = Annotated[int, Field(ge=0, lt=2**31)]
+Zone = Annotated[str, AfterValidator(_zone)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Tombstone(Record):
+    space: Key | None
+    session: Key | None
+    account: Key | None
+    platform_id: Key | None
+    first_at: Annotated[int, Field(ge=-END_OF_TIME, le=END_OF_TIME)]
+    last_at: Count
+
+
+class Account(Record):
+    key: Key
+    name: str = ""
+    greeted: bool = False
+    unrecorded_until: Count = 0
+
+
+class Person(Record):
+    accounts: Annotated[list[Account], Field(min_length=1)]
+    timezone: Zone | None = None
+    language: Key | None = None
+    retention_days: Days | None = None
+    opted_out: bool = False
+
+
+class Space(Record):
+    key: Key
+    owner: Key | None = None
+    title: str = ""
+    removed_at: Time | None = None
+
+
+class Options(Record):
+    strategy: Annotated[str, AfterValidator(_strategy)] | None = None
+    budget_tokens: Count | None = None
+    retention_days: Days | None = None
+    timezone: Zone | None = None
+    persona: str | None = None
+    model: str | None = None
+    listening: bool = False
+    always_answer: bool = False
+
+
+class Session(Record):
+    key: Key
+    space: Key
+    parent: Key | None = None
+    title: str = ""
+    options: Options = Options()
+    last_position: Count = 0
+    window_from: Count = 0
+    open_from: Count | None = None
+
+
+class Appearance(Record):
+    space: Key
+    account: Key
+    first_at: Time
+
+
+class Source(Record):
+    layer: Layer
+    session: Key
+    first_position: Count
+    last_position: Count
+
+
+class Reminder(Record):
+    due_at: Time
+    text: str
+
+
+class Message(Record):
+    session: Key
+    position: Count
+    sent_at: Time
+    account: Key | None
+    kind: Kind
+    text: str
+    platform_ids: tuple[Key, ...] = ()
+    quotes: Key | None = None
+    parent_position: Count | None = None
+    tainted: bool = False
+    mining: Mining = Mining.DUE
+    sources: tuple[Source, ...] = ()
+    reminders: tuple[Reminder, ...] = ()
+
+
+class Summary(Record):
+    session: Key
+    tier: Count
+    first_position: Count
+    last_position: Count
+    started_at: Time
+    ended_at: Time
+    text: str | None
+
+
+class Reference(Record):
+    session: Key
+    position: Count
+
+
+class Fact(Record):
+    account: Key
+    session: Key
+    text: str
+    stated_at: Time
+    topic: str = ""
+    exclusive: bool = False
+    importance: Count = 3
+    expires_at: Time | None = None
+    pinned: bool = False
+    shareable: bool = False
+    sources: Annotated[list[Reference], Field(min_length=1)]
+
+
+class AccessRule(Record):
+    key: Key
+    rule: Key
+
+
+class Usage(Record):
+    day: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
+    space: Key | None
+    account: Key | None
+    model: str
+    purpose: Key
+    calls: Count
+    prompt_tokens: Count
+    cached_tokens: Count
+    completion_tokens: Count
+    cost: float
+
+
+SECTIONS: dict[type[Record], str] = {
+    Tombstone: "tombstones",
+    Person: "people",
+    Space: "spaces",
+    Session: "sessions",
+    Appearance: "appearances",
+    Message: "messages",
+    Summary: "summaries",
+    Fact: "facts",
+    AccessRule: "access_rules",
+    Usage: "usage",
+}
+R = TypeVar("R", bound=Record)
+
+
+class Archive(Protocol):
+    """An export of ours, open for reading."""
+
+    def records(self, path: str) -> Iterator[Any]: ...
+
+    def refusal(self, problem: str) -> OperatorError: ...
+
+
+def read(archive: Archive, kind: type[R]) -> Iterator[R]:
+    """Raises OperatorError at a malformed record: leaving one out could let in what it was meant to keep out."""
+    for number, record in enumerate(archive.records(SECTIONS[kind]), 1):
+        try:
+            yield kind.model_validate(record)
+        except ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"])) or "form"
+            raise archive.refusal(
+                f"has a missing or malformed {field} in record {number} of {SECTIONS[kind]}. Export it again."
+            ) from None

@@ -1,0 +1,141 @@
+"""Backup and restore. A restore prepares a copy beside the store, and then swaps it in with one rename."""
+
+import shutil
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot import erasure, work
+from bot.clock import Clock
+from bot.core import open_core
+from bot.errors import OperatorError
+from bot.settings import Settings
+from bot.transfer import set_asides
+from bot.transfer.encryption import bring_under_key
+from bot.transfer.files import database_file, new_file, put_in_place
+from storage import backup, jobs, migrations, mirror, tombstones
+from storage.backup import Wishes
+from storage.connection import Database
+from storage.errors import BusyError, FullError, StorageError
+
+_SQLITE_MARK = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    erased: int
+    """The backup's messages that had been forgotten since."""
+    old_was_readable: bool
+    set_aside: Path | None
+
+
+async def back_up(settings: Settings, path: Path, *, overwrite: bool = False) -> None:
+    """It takes no key: what is sealed stays sealed."""
+    async with backup.existing(str(database_file(settings))) as db:
+        with new_file(settings, path, overwrite=overwrite) as partial:
+            await backup.copy(db, partial)
+
+
+async def restore(settings: Settings, path: Path, clock: Clock) -> Restored:
+    """Raises OperatorError or StorageError with the store as it was. So does a crash before the rename."""
+    database = database_file(settings).resolve()
+    staged = Path(f"{database}.restoring")
+    try:
+        async with AsyncExitStack() as claim:
+            wishes = await _claim(claim, database)
+            try:
+                _stage(path, staged, database)
+                await _check(settings, staged, path, clock)
+                erased = await _catch_up(settings, staged, wishes, clock)
+                await claim.aclose()
+                return Restored(erased, wishes is not None, _swap(settings, staged, database, clock.now()))
+            finally:
+                _remove(staged)
+    except OSError as error:
+        raise OperatorError(f"Cannot restore {path}: {error.strerror}. The store is as it was.") from None
+
+
+async def _claim(claim: AsyncExitStack, database: Path) -> Wishes | None:
+    """Keeps others out of the current store, and reads it. None if it is missing or damaged."""
+    try:
+        db = await claim.enter_async_context(backup.existing(str(database)))
+        await db.claim_exclusively()
+        wishes = await backup.wishes(db)
+    except BusyError:
+        raise
+    except StorageError:
+        return None
+    claim.push_async_callback(_scrub_if_possible, db)
+    return wishes
+
+
+async def _scrub_if_possible(db: Database) -> None:
+    """A scrub that is still owed would never reach the file once it is set aside."""
+    with suppress(StorageError):
+        if await jobs.is_owed(db, work.SCRUB, 0):
+            await db.scrub()
+
+
+def _stage(path: Path, staged: Path, database: Path) -> None:
+    if database.exists() and path.samefile(database):
+        raise OperatorError(f"{path} is the store itself. Name a file that `wellkept backup` wrote.")
+    with path.open("rb") as file:
+        if file.read(len(_SQLITE_MARK)) != _SQLITE_MARK:
+            raise OperatorError(f"{path} is not a backup. For a file from `wellkept export`, use `wellkept import`.")
+    _remove(staged)
+    staged.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for suffix in ("", "-wal"):
+        if Path(f"{path}{suffix}").exists():
+            Path(f"{staged}{suffix}").touch(mode=0o600)
+            shutil.copyfile(f"{path}{suffix}", f"{staged}{suffix}")
+
+
+async def _check(settings: Settings, staged: Path, path: Path, clock: Clock) -> None:
+    damaged = OperatorError(f"{path} is damaged, cut off, or not one of wellkept's backups. Try an earlier one.")
+    async with AsyncExitStack() as stack:
+        try:
+            db = await stack.enter_async_context(backup.existing(str(staged)))
+            if not await backup.is_intact(db):
+                raise damaged
+        except FullError:
+            raise
+        except StorageError:
+            raise damaged from None
+        await migrations.migrate(db, migrations.steps())
+        await bring_under_key(db, settings, clock.now())
+
+
+async def _catch_up(settings: Settings, staged: Path, wishes: Wishes | None, clock: Clock) -> int:
+    """Carries out in the copy what people have asked for since it was made."""
+    stones = dict.fromkeys([*mirror.read(settings.database_url), *(wishes.tombstones if wishes else ())])
+    storage = settings.storage.model_copy(update={"url": str(staged)})
+    async with open_core(settings.model_copy(update={"storage": storage}), clock) as core:
+        had = {tombstone for _, tombstone in await tombstones.after(core.db, 0)}
+        async with core.db.transaction() as tx:
+            await backup.drop_work_in_progress(tx)
+            if wishes:
+                await backup.take_over(tx, wishes)
+        new = [tombstone for tombstone in stones if tombstone not in had]
+        receipt = await erasure.reapply(core, new)
+        wiped = {stone.account_key for stone in new if stone.account_key and not (stone.space_key or stone.session_key)}
+        await erasure.erase(
+            core, selection=erasure.Selection(account_ids=await backup.without_messages(core.db, wiped))
+        )
+        async with core.db.transaction() as tx:
+            await backup.mirror_again(tx)
+        await core.db.scrub()
+    return receipt.messages + receipt.replies
+
+
+def _swap(settings: Settings, staged: Path, database: Path, now: float) -> Path | None:
+    aside = set_asides.keep(database, now) if settings.storage.set_aside_days and database.exists() else None
+    for suffix in ("-wal", "-shm"):  # the old journal would be played into the new file
+        Path(f"{database}{suffix}").unlink(missing_ok=True)
+    put_in_place(staged, database)
+    set_asides.remove_expired_set_asides(settings, now)
+    return aside
+
+
+def _remove(staged: Path) -> None:
+    for suffix in ("", "-wal", "-shm", "-journal", ".tombstones"):
+        Path(f"{staged}{suffix}").unlink(missing_ok=True)

@@ -1,0 +1,73 @@
+"""What an importer makes of an export, and what an import reports."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Skip(StrEnum):
+    """Why a message was left out. The value follows a count in the report."""
+
+    STORED = "already stored"
+    FORGOTTEN = "forgotten on request"
+    OPTED_OUT = "from people who opted out"
+    EXPIRED = "older than the retention period"
+    DERIVED = "made from a message that was left out"
+    COMMAND = "commands"
+    NOTICE = "service, system or tool messages"
+    NO_TEXT = "without text"
+    TOO_LONG = "longer than limits.message_chars"
+    FUTURE = "dated in the future"
+    MALFORMED = "with a missing or malformed field"
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One message of an export."""
+
+    id: str
+    sender: str | None
+    """An account key. None is the bot, or the assistant that the chat was with."""
+    name: str
+    text: str
+    sent_at: int
+    reply_to: str | None = None
+    forwarded: bool = False
+    local_id: bool = False
+    """Its id holds only for the account that exported it, so it says nothing about what is stored."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    session: str
+    space: str | None
+    """None is the private space of `owner`."""
+    lines: Iterable[Line | Skip]
+    title: str = ""
+    space_title: str = ""
+    parent: str | None = None
+    owner: str | None = None
+    with_assistant: bool = False
+    """The owner's words in it were addressed to an assistant."""
+    anonymous: bool = False
+    """It has neither an id nor times: its name may be another chat's too, and its times are made up."""
+
+    @property
+    def foreign(self) -> bool:
+        """Whether it took place where this bot has never been."""
+        return self.session.startswith("import:")
+
+
+def foreign_key(name: str, owner: str | None) -> str:
+    """The key of a chat between two people or with another assistant. Each owner gets a copy of their own."""
+    return f"import:{name}@{owner}" if owner else f"import:{name}"
+
+
+@dataclass(slots=True)
+class Report:
+    sessions: dict[str, None] = field(default_factory=dict)
+    """The keys of the sessions that hold the export's messages, in the export's order."""
+    stored: int = 0
+    skipped: Counter[Skip] = field(default_factory=Counter)
+    notes: set[str] = field(default_factory=set)

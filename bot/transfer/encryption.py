@@ -1,0 +1,42 @@
+"""Encrypts an existing store, or changes its key."""
+
+from contextlib import suppress
+
+from bot.errors import OperatorError
+from bot.settings import Settings
+from storage import backup, meta, rekey
+from storage.cipher import cipher_for, new_cipher
+from storage.connection import Database
+from storage.errors import StorageError
+
+OLD_KEY = "WELLKEPT_OLD_KEY"
+
+
+async def encrypt(settings: Settings, now: float) -> bool:
+    """False if the store already had this key. Raises OperatorError or StorageError, having changed nothing."""
+    if not settings.encryption_key:
+        raise OperatorError("Set WELLKEPT_KEY to the new key, in the environment or in .env, and keep a copy of it.")
+    async with backup.existing(settings.database_url) as db:
+        await db.claim_exclusively()
+        changed = await bring_under_key(db, settings, now)
+        await db.scrub()  # also when nothing changed: an earlier run may have been killed before this
+    return changed
+
+
+async def bring_under_key(db: Database, settings: Settings, now: float) -> bool:
+    """Leaves the store sealed under WELLKEPT_KEY, if one is set, and says whether that took a change."""
+    header, key = await meta.get(db, "cipher") or "", settings.encryption_key
+    if not key:
+        db.cipher = cipher_for(header, key)
+        return False
+    with suppress(StorageError):
+        db.cipher = cipher_for(header, key)
+        return False
+    try:
+        db.cipher = cipher_for(header, settings.secret(OLD_KEY) if header else "")
+    except StorageError:
+        raise OperatorError(
+            f"The data is encrypted with another key than WELLKEPT_KEY. Set {OLD_KEY} to that key; nothing was changed."
+        ) from None
+    await rekey.rekey(db, new_cipher(key), now)
+    return True

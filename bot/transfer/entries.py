@@ -1,0 +1,99 @@
+"""Gets a chat's lines ready to be stored: ids that last, the message that each answer belongs to, and batches."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from bot.clock import DAY_SECONDS
+from bot.core import Core
+from bot.recall import terms
+from bot.transfer.chats import Chat, Line, Skip
+
+BATCH_MESSAGES = 500
+BATCH_CHARS = 1_000_000
+MADE_UP_ID = "export:"
+_REMEMBERED_IDS = 50_000
+_COMMAND = re.compile(r"\s*(?:@[^/\n]{1,40}\s)?/(\w{1,32})(?:@\w+)?(?:\s+|$)", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    line: Line
+    platform_id: str
+    quotes: str | None
+    answers: str | None
+    """For the bot's or an assistant's message, the platform id of the message that it answers."""
+    terms: bytes
+
+
+def entries(core: Core, chat: Chat, skipped: Counter[Skip]) -> Iterator[Entry]:
+    """The lines that are fit to store. The others are counted in `skipped`."""
+    ids = _Ids()
+    latest = core.clock.now() + DAY_SECONDS
+    question = None
+    for line in chat.lines:
+        if isinstance(line, Skip):
+            skipped[line] += 1
+            continue
+        platform_id, quotes = ids.assign(line), ids.quoted_by(line)
+        question = platform_id if line.sender else (quotes or question)
+        # The words of /forget and /recall are never stored.
+        command = None if chat.foreign else _COMMAND.match(line.text)
+        if command and command[1].lower() != "ask":
+            skipped[Skip.COMMAND] += 1
+            continue
+        if command:
+            line = replace(line, text=line.text[command.end() :])
+        if not line.text.strip():
+            skipped[Skip.NO_TEXT] += 1
+        elif len(line.text) > core.settings.limits.message_chars:
+            skipped[Skip.TOO_LONG] += 1
+        elif line.sent_at > latest:
+            skipped[Skip.FUTURE] += 1
+        else:
+            yield Entry(line, platform_id, quotes, None if line.sender else question, terms.encode(line.text))
+
+
+def batches(stream: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Where it can, a batch ends between two seconds and keeps an answer with its question."""
+    batch: list[Entry] = []
+    chars = 0
+    for entry in stream:
+        fullness = max(len(batch) / BATCH_MESSAGES, chars / BATCH_CHARS)
+        if fullness >= 2 or (fullness >= 1 and entry.line.sender and entry.line.sent_at != batch[-1].line.sent_at):
+            yield batch
+            batch, chars = [], 0
+        batch.append(entry)
+        chars += len(entry.line.text)
+    if batch:
+        yield batch
+
+
+class _Ids:
+    """Replaces an id that holds for one account with one that every export of the chat agrees on."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+        self._assigned: dict[str, str] = {}
+
+    def assign(self, line: Line) -> str:
+        if not line.local_id:
+            return line.id
+        moment = f"{MADE_UP_ID}{line.sent_at}:{line.sender or 'bot'}"
+        count = self._counts[moment] = self._counts.get(moment, 0) + 1
+        platform_id = self._assigned[line.id] = f"{moment}:{count}"
+        _trim(self._counts)
+        _trim(self._assigned)
+        return platform_id
+
+    def quoted_by(self, line: Line) -> str | None:
+        return self._assigned.get(line.reply_to) if line.reply_to and line.local_id else line.reply_to
+
+
+def _trim(recent: dict[str, Any]) -> None:
+    if len(recent) > 2 * _REMEMBERED_IDS:
+        for key in list(islice(recent, _REMEMBERED_IDS)):
+            del recent[key]

@@ -1,0 +1,37 @@
+"""Writes the whole store in the format of `archive`, a record to a line."""
+
+from collections.abc import AsyncIterator
+from typing import IO
+
+from bot.transfer import archive
+from storage import exporting
+from storage.connection import Reader
+
+
+async def write_export(db: Reader, file: IO[str]) -> int:
+    """Returns the number of messages. The bot may run meanwhile: what it stores after the start is left out."""
+    last_id = await exporting.last_message_id(db)
+    sections: dict[type[archive.Record], AsyncIterator[exporting.Record]] = {
+        # First, so that a message that is erased during the export is never listed beside its own tombstone.
+        archive.Tombstone: exporting.tombstones(db),
+        archive.Person: exporting.people(db),
+        archive.Space: exporting.spaces(db),
+        archive.Session: exporting.sessions(db),
+        archive.Appearance: exporting.appearances(db),
+        archive.Message: exporting.all_messages(db, last_id),
+        archive.Summary: exporting.summaries(db, last_id),
+        archive.Fact: exporting.facts(db),
+        archive.AccessRule: exporting.access_rules(db),
+        archive.Usage: exporting.usage(db),
+    }
+    counts = dict.fromkeys(sections, 0)
+    file.write(f'{{"format": "{archive.FORMAT}", "version": {archive.VERSION}')
+    for kind, records in sections.items():
+        file.write(f',\n"{archive.SECTIONS[kind]}": [')
+        async for record in records:
+            file.write(",\n" if counts[kind] else "\n")
+            file.write(kind.model_validate(record).model_dump_json(exclude_defaults=True))
+            counts[kind] += 1
+        file.write("\n]")
+    file.write("}\n")
+    return counts[archive.Message]

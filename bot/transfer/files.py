@@ -1,0 +1,56 @@
+"""Writes a file that only its owner can read, and that is either whole or absent."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bot.errors import OperatorError
+from bot.settings import Settings
+
+
+def database_file(settings: Settings) -> Path:
+    if "://" in settings.database_url:
+        raise OperatorError(
+            "Backup and restore are for SQLite. For PostgreSQL use pg_dump and pg_restore, or `wellkept export`."
+        )
+    return Path(settings.database_url)
+
+
+@contextmanager
+def new_file(settings: Settings, path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Gives an empty file to fill, which takes the name `path` when the block ends. Raises OperatorError."""
+    try:
+        _check_target(settings, path, overwrite)
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
+        os.close(descriptor)
+        try:
+            yield Path(name)
+            put_in_place(Path(name), path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise OperatorError(f"Cannot write {path}: {error.strerror}. Check the folder and the disk.") from None
+
+
+def put_in_place(finished: Path, path: Path) -> None:
+    with finished.open("rb+") as file:
+        os.fsync(file.fileno())
+    finished.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _check_target(settings: Settings, path: Path, overwrite: bool) -> None:
+    database = Path(settings.database_url).resolve()
+    if str(path.resolve()) in (f"{database}{suffix}" for suffix in ("", "-wal", "-shm", ".tombstones")):
+        raise OperatorError(f"{path} belongs to the store itself. Name another file.")
+    if path.exists() and not path.is_file():
+        raise OperatorError(f"{path} is not an ordinary file. Name the file to write.")
+    if path.exists() and not overwrite:
+        raise OperatorError(f"{path} already exists. Name another file, or add --force to replace it.")

@@ -1,0 +1,45 @@
+"""What follows an import: vectors, so that it is searchable, and summaries if the operator asks for them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from bot.core import Core
+from bot.errors import OperatorError
+from bot.memory import episodes
+from bot.recall.embedder import EmbeddingError
+from storage import sessions
+from storage.records import Session
+from storage.summaries import Span
+
+Progress = Callable[[int, int], None]
+_EMBEDDED_AT_ONCE = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Unsummarised:
+    session: Session
+    spans: Sequence[Span]
+
+
+async def embed(core: Core, progress: Progress) -> None:
+    await core.recall.start(wait=True)
+    total, done = await core.recall.count_due(), 0
+    try:
+        while total and await core.recall.embed_due(_EMBEDDED_AT_ONCE):
+            done += _EMBEDDED_AT_ONCE
+            progress(done, max(done, total))
+    except EmbeddingError as error:
+        raise OperatorError(f"The messages are stored, but not all are embedded yet. {error}") from None
+
+
+async def unsummarised(core: Core, keys: Iterable[str]) -> list[Unsummarised]:
+    found = [session for key in keys if (session := await sessions.find(core.db, key))]
+    return [Unsummarised(session, spans) for session in found if (spans := await episodes.uncovered(core, session))]
+
+
+async def summarise(core: Core, work: Sequence[Unsummarised], progress: Progress) -> None:
+    total, done = sum(len(item.spans) for item in work), 0
+    for item in work:
+        progress(done, total)
+        await episodes.summarise_spans(core, item.session, item.spans)
+        done += len(item.spans)

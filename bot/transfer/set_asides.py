@@ -1,0 +1,37 @@
+"""The databases that a restore replaced. Each is kept beside the store for `storage.set_aside_days`."""
+
+import os
+import re
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+from bot.clock import DAY_SECONDS
+from bot.settings import Settings
+
+_STAMP = "%Y%m%dT%H%M%SZ"
+
+
+def keep(database: Path, now: float) -> Path:
+    """Gives the file a second name, and moves its journal there. The first name stays until it is replaced."""
+    while (aside := Path(f"{database}.set-aside-{datetime.fromtimestamp(now, UTC):{_STAMP}}")).exists():
+        now += 1
+    try:
+        os.link(database, aside)
+    except OSError:  # a file system without hard links
+        aside.touch(mode=0o600)
+        shutil.copyfile(database, aside)
+    if (journal := Path(f"{database}-wal")).exists():
+        journal.replace(f"{aside}-wal")
+    return aside
+
+
+def remove_expired_set_asides(settings: Settings, now: float) -> None:
+    if "://" in settings.database_url:
+        return
+    database = Path(settings.database_url).resolve()
+    name = re.compile(rf"{re.escape(database.name)}\.set-aside-(\d{{8}}T\d{{6}}Z)(-wal|-shm)?")
+    oldest_kept = f"{datetime.fromtimestamp(max(0, now - settings.storage.set_aside_days * DAY_SECONDS), UTC):{_STAMP}}"
+    for path in database.parent.iterdir():
+        if (found := name.fullmatch(path.name)) and found[1] <= oldest_kept:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,92 @@
+"""The SQL of copying a SQLite store, of checking a copy, and of what a restored one takes over from the old."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from storage import facts, messages, meta, people, tombstones
+from storage.connection import Database, Reader, Transaction
+from storage.errors import StorageError
+from storage.opening import connect
+from storage.records import AccountId, Mining
+from storage.tombstones import Tombstone
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """What people have asked to be left out. None of it is sealed, so reading it takes no key."""
+
+    tombstones: list[Tombstone]
+    opted_out: list[str]
+    """Account keys."""
+    vetoed: list[tuple[str, int]]
+    """The session key and the position of each message whose fact was deleted."""
+
+
+@asynccontextmanager
+async def existing(url: str) -> AsyncIterator[Database]:
+    """A bare connection to a store that is already there. Raises StorageError."""
+    if "://" not in url and not Path(url).is_file():  # noqa: ASYNC240
+        raise StorageError(f"There is no database at {url}. Check storage.url.")
+    db = await connect(url)
+    try:
+        if not await db.has_table("tombstones"):
+            raise StorageError("The database is not one of wellkept's. Check storage.url.")
+        yield db
+    finally:
+        await db.close()
+
+
+async def copy(db: Database, empty_file: Path) -> None:
+    """One instant of the store. It is built row by row, so nothing that was deleted comes along."""
+    await db.fetch("VACUUM INTO ?", str(empty_file))
+
+
+async def is_intact(db: Reader) -> bool:
+    return await db.column("PRAGMA integrity_check(1)") == ["ok"] and not await db.row("PRAGMA foreign_key_check")
+
+
+async def wishes(db: Reader) -> Wishes:
+    vetoed = await db.fetch(
+        "SELECT s.key, m.position FROM messages m JOIN sessions s ON s.id = m.session_id WHERE m.mining = 'vetoed'"
+    )
+    return Wishes(
+        [tombstone for _, tombstone in await tombstones.after(db, 0)],
+        await db.column("SELECT a.key FROM accounts a JOIN people p ON p.id = a.person_id WHERE p.opted_out = 1"),
+        [(row[0], row[1]) for row in vetoed],
+    )
+
+
+async def take_over(tx: Transaction, wishes: Wishes) -> None:
+    """Applies the opt-outs and the deletions of facts. Tombstones take a full erasure, which is the caller's."""
+    for key in wishes.opted_out:
+        await people.choose(tx, (await people.ensure(tx, key)).person_id, "opted_out", 1)
+    for session_key, position in wishes.vetoed:
+        newly = await tx.column(
+            """SELECT m.id FROM messages m JOIN sessions s ON s.id = m.session_id
+               WHERE s.key = ? AND m.position = ? AND m.mining <> 'vetoed'""",
+            session_key,
+            position,
+        )
+        await facts.remove(tx, [fact.id for fact in await facts.made_from(tx, newly)])
+        await messages.set_mining(tx, newly, Mining.VETOED)
+
+
+async def without_messages(db: Reader, account_keys: Collection[str]) -> list[AccountId]:
+    sql = "SELECT id FROM accounts a WHERE key IN ? AND NOT EXISTS (SELECT 1 FROM messages WHERE account_id = a.id)"
+    return await db.column(sql, list(account_keys))
+
+
+async def drop_work_in_progress(tx: Transaction) -> None:
+    """What the bot was doing at the instant of the backup has since been done, and its codes have been used."""
+    await tx.execute("UPDATE messages SET unanswered = 0 WHERE unanswered = 1")
+    await tx.execute("UPDATE sessions SET holder = NULL, held_until = 0 WHERE holder IS NOT NULL")
+    await tx.execute("UPDATE jobs SET holder = NULL, held_until = 0")
+    await tx.execute("DELETE FROM listings")
+    await tx.execute("DELETE FROM codes")
+
+
+async def mirror_again(tx: Transaction) -> None:
+    """The mirror beside the database may never have seen this copy's tombstones."""
+    await meta.put(tx, "mirrored", "0")

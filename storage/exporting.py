@@ -1,0 +1,197 @@
+"""Reads the whole store, a page at a time, as plain records that name each other by keys and positions."""
+
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Sequence
+from typing import Any
+
+from storage import messages
+from storage.connection import Reader, Row
+from storage.records import AccountId, Message, SessionId
+
+Record = dict[str, Any]
+PAGE_ROWS = 500
+
+
+async def _pages(db: Reader, select: str, table: str, *arguments: object) -> AsyncIterator[list[Row]]:
+    """`select` starts with the table's id, and ends with a WHERE clause."""
+    last_id = 0
+    while rows := await db.fetch(
+        f"{select} AND {table}.id > ? ORDER BY {table}.id LIMIT ?", *arguments, last_id, PAGE_ROWS
+    ):
+        yield rows
+        last_id = rows[-1][0]
+
+
+async def _by_first_column(db: Reader, sql: str, page: Sequence[Row]) -> defaultdict[int, list[Row]]:
+    grouped = defaultdict(list)
+    for row in await db.fetch(sql, [row[0] for row in page]):
+        grouped[row[0]].append(row[1:])
+    return grouped
+
+
+def _record(names: str, values: Sequence[object]) -> Record:
+    return dict(zip(names.split(), values, strict=True))
+
+
+async def last_message_id(db: Reader) -> int:
+    return await db.value("SELECT MAX(id) FROM messages") or 0
+
+
+async def tombstones(db: Reader) -> AsyncIterator[Record]:
+    select = "SELECT id, space_key, session_key, account_key, platform_id, first_at, last_at FROM tombstones t"
+    async for page in _pages(db, f"{select} WHERE 1 = 1", "t"):
+        for row in page:
+            yield _record("space session account platform_id first_at last_at", row[1:])
+
+
+async def people(db: Reader) -> AsyncIterator[Record]:
+    select = "SELECT id, timezone, language, retention_days, opted_out FROM people p WHERE 1 = 1"
+    async for page in _pages(db, select, "p"):
+        accounts = await _by_first_column(
+            db,
+            "SELECT person_id, key, name, greeted, unrecorded_until FROM accounts WHERE person_id IN ? ORDER BY key",
+            page,
+        )
+        for row in page:
+            own = [
+                _record("key name greeted unrecorded_until", (key, db.unseal(name), *rest))
+                for key, name, *rest in accounts[row[0]]
+            ]
+            if own:
+                yield _record("accounts timezone language retention_days opted_out", (own, *row[1:]))
+
+
+async def spaces(db: Reader) -> AsyncIterator[Record]:
+    select = """SELECT p.id, p.title, p.key, a.key, p.removed_at FROM spaces p
+                LEFT JOIN accounts a ON a.id = p.owner_id WHERE 1 = 1"""
+    async for page in _pages(db, select, "p"):
+        for row in page:
+            yield _record("title key owner removed_at", (db.unseal(row[1]), *row[2:]))
+
+
+async def sessions(db: Reader) -> AsyncIterator[Record]:
+    select = """SELECT s.id, s.title, s.options, s.key, p.key, s.parent_key, s.last_position, s.window_from, s.open_from
+                FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE 1 = 1"""
+    async for page in _pages(db, select, "s"):
+        for row in page:
+            values = (db.unseal(row[1]), json.loads(row[2]), *row[3:])
+            yield _record("title options key space parent last_position window_from open_from", values)
+
+
+async def appearances(db: Reader) -> AsyncIterator[Record]:
+    async for page in _pages(db, "SELECT id FROM accounts a WHERE 1 = 1", "a"):
+        for row in await db.fetch(
+            """SELECT p.key, a.key, x.first_at FROM appearances x JOIN spaces p ON p.id = x.space_id
+               JOIN accounts a ON a.id = x.account_id WHERE x.account_id IN ? ORDER BY a.key, p.key""",
+            [row[0] for row in page],
+        ):
+            yield _record("space account first_at", row)
+
+
+async def all_messages(db: Reader, last_id: int) -> AsyncIterator[Record]:
+    """In the order of storing, so that each follows all that it was made from."""
+    select = """SELECT m.id, m.text, m.platform_id, s.key, m.position, m.sent_at, a.key, m.kind, m.quotes,
+                       parent.position, m.tainted, m.mining
+                FROM messages m JOIN sessions s ON s.id = m.session_id LEFT JOIN accounts a ON a.id = m.account_id
+                LEFT JOIN messages parent ON parent.id = m.parent_id WHERE m.id <= ?"""
+    async for page in _pages(db, select, "m", last_id):
+        parts = await _by_first_column(
+            db, "SELECT message_id, platform_id FROM message_parts WHERE message_id IN ? ORDER BY platform_id", page
+        )
+        sources = await _by_first_column(
+            db,
+            """SELECT r.reply_id, r.layer, s.key, r.first_position, r.last_position FROM reply_sources r
+               JOIN sessions s ON s.id = r.session_id WHERE r.reply_id IN ? ORDER BY 2, 3, 4, 5""",
+            page,
+        )
+        reminders = await _by_first_column(
+            db, "SELECT message_id, due_at, text FROM reminders WHERE message_id IN ? ORDER BY id", page
+        )
+        for message_id, text, platform_id, *rest in page:
+            yield _record("session position sent_at account kind quotes parent_position tainted mining", rest) | {
+                "text": db.unseal(text),
+                "platform_ids": [platform_id, *(part for (part,) in parts[message_id])] if platform_id else [],
+                "sources": [_record("layer session first_position last_position", s) for s in sources[message_id]],
+                "reminders": [{"due_at": at, "text": db.unseal(words)} for at, words in reminders[message_id]],
+            }
+
+
+async def summaries(db: Reader, last_id: int) -> AsyncIterator[Record]:
+    """Tier by tier. One that covers a message after `last_id` is left out, as its source is."""
+    select = """SELECT u.id, u.text, s.key, u.tier, u.first_position, u.last_position, u.started_at, u.ended_at
+                FROM summaries u JOIN sessions s ON s.id = u.session_id
+                WHERE u.tier = ? AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id > ?
+                    AND m.session_id + 0 = u.session_id AND m.position BETWEEN u.first_position AND u.last_position)"""
+    for tier in await db.column("SELECT DISTINCT tier FROM summaries ORDER BY tier"):
+        async for page in _pages(db, select, "u", tier, last_id):
+            for row in page:
+                text = None if row[1] is None else db.unseal(row[1])
+                yield _record("text session tier first_position last_position started_at ended_at", (text, *row[2:]))
+
+
+async def facts(db: Reader) -> AsyncIterator[Record]:
+    select = """SELECT f.id, f.text, f.topic, a.key, s.key, f.stated_at, f.exclusive, f.importance, f.expires_at,
+                       f.pinned, f.shareable
+                FROM facts f JOIN accounts a ON a.id = f.account_id JOIN sessions s ON s.id = f.session_id
+                WHERE 1 = 1"""
+    async for page in _pages(db, select, "f"):
+        sources = await _by_first_column(
+            db,
+            """SELECT x.fact_id, s.key, m.position FROM fact_sources x JOIN messages m ON m.id = x.message_id
+               JOIN sessions s ON s.id = m.session_id WHERE x.fact_id IN ? ORDER BY 3, 2""",
+            page,
+        )
+        for fact_id, text, topic, *rest in page:
+            if own := [_record("session position", source) for source in sources[fact_id]]:
+                record = _record("account session stated_at exclusive importance expires_at pinned shareable", rest)
+                yield record | {"text": db.unseal(text), "topic": db.unseal(topic), "sources": own}
+
+
+async def access_rules(db: Reader) -> AsyncIterator[Record]:
+    for row in await db.fetch("SELECT key, rule FROM access_rules ORDER BY key"):
+        yield _record("key rule", row)
+
+
+async def usage(db: Reader, account_ids: Collection[AccountId] = ()) -> AsyncIterator[Record]:
+    """Everyone's, unless accounts are named."""
+    whose, arguments = ("u.account_id IN ?", [list(account_ids)]) if account_ids else ("1 = 1", [])
+    for day in await db.column(f"SELECT DISTINCT day FROM usage u WHERE {whose} ORDER BY day", *arguments):
+        for *keys, calls, prompt, cached, completion, cost in await db.fetch(
+            f"""SELECT p.key, a.key, u.model, u.purpose, SUM(u.calls), SUM(u.prompt_tokens), SUM(u.cached_tokens),
+                       SUM(u.completion_tokens), SUM(u.cost)
+                FROM usage u LEFT JOIN spaces p ON p.id = u.space_id LEFT JOIN accounts a ON a.id = u.account_id
+                WHERE {whose} AND u.day = ? GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4""",
+            *arguments,
+            day,
+        ):
+            yield _record(
+                "day space account model purpose calls prompt_tokens cached_tokens completion_tokens cost",
+                (day, *keys, *map(int, (calls, prompt, cached, completion)), cost),
+            )
+
+
+async def sessions_with(db: Reader, account_ids: Collection[AccountId]) -> list[SessionId]:
+    return await db.column("SELECT DISTINCT session_id FROM messages WHERE account_id IN ?", list(account_ids))
+
+
+async def has_other_speakers(db: Reader, session_id: SessionId, account_ids: Collection[AccountId]) -> bool:
+    sql = "SELECT 1 FROM messages WHERE session_id = ? AND account_id IS NOT NULL AND NOT account_id IN ? LIMIT 1"
+    return bool(await db.fetch(sql, session_id, list(account_ids)))
+
+
+async def transcript(
+    db: Reader, session_id: SessionId, *, since: int = 0, account_ids: Collection[AccountId] = ()
+) -> AsyncIterator[Message]:
+    """A session in order. With accounts: only their messages, and the bot's answers to those."""
+    clauses = "m.session_id = ? AND m.sent_at >= ?"
+    arguments: list[object] = [session_id, since]
+    if account_ids:
+        clauses += """ AND COALESCE(m.account_id, (SELECT account_id FROM messages WHERE id = m.parent_id)) IN ?"""
+        arguments.append(list(account_ids))
+    clauses += " AND (m.position, m.id) > (?, ?) ORDER BY m.position, m.id LIMIT ?"
+    after = (-1, 0)
+    while page := await messages.select(db, clauses, *arguments, *after, PAGE_ROWS):
+        for message in page:
+            yield message
+        after = (page[-1].position, page[-1].id)

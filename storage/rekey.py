@@ -1,0 +1,41 @@
+"""Seals every private value under another key."""
+
+from storage import jobs, meta
+from storage.cipher import Cipher
+from storage.connection import Database, Transaction
+
+_PAGE_ROWS = 1000
+_SEALED_COLUMNS = {
+    "sqlite": """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+                 WHERE t.type = 'table' AND c.type = 'BLOB'""",
+    "postgresql": """SELECT table_name, column_name FROM information_schema.columns
+                     WHERE table_schema = current_schema() AND data_type = 'bytea'""",
+}
+
+
+async def rekey(db: Database, cipher: Cipher, now: float) -> None:
+    """One transaction, so that a crash leaves the store whole under one of the keys. The caller then scrubs."""
+    columns: dict[str, list[str]] = {}
+    for table, column in await db.fetch(_SEALED_COLUMNS[db.dialect]):
+        columns.setdefault(table, []).append(column)
+    async with db.transaction() as tx:
+        for table, names in columns.items():
+            await _reseal(tx, table, names, cipher)
+        await meta.put(tx, "cipher", cipher.header)
+        await jobs.request(tx, "scrub", 0, now)
+    db.cipher = cipher
+
+
+async def _reseal(tx: Transaction, table: str, columns: list[str], cipher: Cipher) -> None:
+    select = f"SELECT {', '.join(columns)}, id FROM {table} WHERE id > ? ORDER BY id LIMIT {_PAGE_ROWS}"
+    update = f"UPDATE {table} SET {', '.join(f'{column} = ?' for column in columns)} WHERE id = ?"
+    last_id = 0
+    while rows := await tx.fetch(select, last_id):
+        await tx.execute_many(
+            update,
+            [
+                (*(None if value is None else cipher.seal(tx.cipher.unseal(value)) for value in values), row_id)
+                for *values, row_id in rows
+            ],
+        )
+        last_id = rows[-1][-1]

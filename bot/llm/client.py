@@ -102,6 +102,7 @@ class Client:
 
     @asynccontextmanager
     async def _guard(self, seconds: float, broken: Fault = Fault.UNREACHABLE) -> AsyncIterator[None]:
+        import aiohttp
         import httpx2
         import openai
 
@@ -112,7 +113,7 @@ class Client:
             raise ModelError(Fault.TIMEOUT, self.source) from None
         except openai.APIStatusError as error:
             raise self._refusal(error.body, error.status_code, error.response.headers.get("retry-after")) from None
-        except (openai.APIConnectionError, httpx2.RequestError):
+        except (openai.APIConnectionError, httpx2.RequestError, aiohttp.ClientError):
             raise ModelError(broken, self.source) from None
         except openai.APIError as error:
             raise self._refusal(error.body) from None

@@ -8,7 +8,9 @@ from bot.llm.answers import ChatMessage
 from bot.llm.faults import Fault, ModelError
 
 _OBJECTIONS = (Fault.BAD_REQUEST, Fault.NO_SUCH_MODEL, Fault.UNAVAILABLE)
-_NO_TOOLS = r"\btools?\b|tool_choice|function.call"
+_TOOLS = r"\btools?\b|tool_choice|function.call"
+_NOT_ON_OFFER = r"support|requires|unknown|unrecogni[sz]ed|not (allowed|available|enabled|permitted)"
+_REASONING_FIELDS = ("reasoning_content", "reasoning_details")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,7 @@ class Dialect:
     limit_fields: tuple[str, ...]
     """The names of the limit on an answer's length that are left to try."""
     stream_usage: bool = True
+    takes_reasoning: bool = True
     json: Literal["json_schema", "json_object", "prompt"] = "json_schema"
 
     def write(self, ask: Ask) -> dict[str, Any]:
@@ -60,8 +63,10 @@ class Dialect:
             return replace(self, stream_usage=False)
         if any(field in body and error.mentions(field) for field in self.limit_fields[:1]):
             return replace(self, limit_fields=self.limit_fields[1:])
-        # Once tools have been called, a complaint is about that round, not about tools as such.
-        if "tools" in body and error.mentions(_NO_TOOLS) and body["messages"][-1]["role"] != "tool":
+        if self.takes_reasoning and error.mentions("|".join(_REASONING_FIELDS)):
+            return replace(self, takes_reasoning=False)
+        # One botched call is also a complaint about tools, and no reason to give them up.
+        if "tools" in body and error.mentions(_TOOLS) and error.mentions(_NOT_ON_OFFER):
             return replace(self, tools=False)
         # Objections to a format come in too many wordings to list.
         if "response_format" in body and (error.fault is Fault.BAD_REQUEST or error.mentions("response_format|schema")):
@@ -75,6 +80,8 @@ class Dialect:
             messages = [_without_pictures(message) for message in messages]
         if not self.tools:
             messages = [_without_tools(message) for message in messages]
+        if not self.takes_reasoning:
+            messages = [{key: each[key] for key in each if key not in _REASONING_FIELDS} for each in messages]
         return messages
 
 

@@ -23,7 +23,7 @@ class Draft:
         self._model = model
         self._calls: list[dict[str, Any]] = []
         self._call_at: dict[int | None, dict[str, Any]] = {}
-        self._reasoning: list[str] = []
+        self._echo: dict[str, Any] = {}
         self._reasoned = False
         self._refused = False
         self._finish: str | None = None
@@ -48,9 +48,7 @@ class Draft:
         if (delta := choice.delta or choice.message) is None:
             return ""
         self._refused |= bool(delta.refusal)
-        self._reasoned |= bool(delta.reasoning or delta.reasoning_content)
-        if delta.reasoning_content:
-            self._reasoning.append(delta.reasoning_content)
+        self._note_reasoning(delta)
         for call in delta.tool_calls or ():
             self._add_call(call)
         return self.filter.feed(delta.text)
@@ -72,14 +70,20 @@ class Draft:
             raise self._error(Fault.CUT_OFF if self._finish == "length" else Fault.EMPTY)
         message: ChatMessage = {"role": "assistant", "content": text}
         if calls:
-            message["tool_calls"] = calls
-            if self._reasoning:
-                message["reasoning_content"] = "".join(self._reasoning)
+            message |= {"tool_calls": calls} | self._echo
         for call in calls:
             call["function"]["arguments"] = call["function"]["arguments"] or "{}"
         tool_calls = tuple(ToolCall(call["id"], **call["function"]) for call in calls)
         finish: Finish = "tool_calls" if calls else "length" if self._finish == "length" else "stop"
         return Completion(text, tool_calls, self.usage, finish, message, self._model)
+
+    def _note_reasoning(self, delta: wire.Delta) -> None:
+        """DeepSeek and OpenRouter want their reasoning back with the results of tool calls."""
+        self._reasoned |= bool(delta.reasoning or delta.reasoning_content)
+        if delta.reasoning_content:
+            self._echo["reasoning_content"] = self._echo.get("reasoning_content", "") + delta.reasoning_content
+        if delta.reasoning_details:
+            self._echo.setdefault("reasoning_details", []).extend(delta.reasoning_details)
 
     def _add_call(self, part: wire.Call) -> None:
         call = self._call_at.get(part.index)

@@ -28,6 +28,8 @@ async def check(client: Client, model: str, *, section: str, key_variable: str |
         if error.fault is Fault.UNAUTHORISED and error.status != 403 and not error.mentions("scope"):
             problem = "refused the key" if client.has_key else "needs a key"
             raise OperatorError(f"The model's endpoint at {client.host} {problem}: {key_advice}.") from None
+        if error.status == 404 and await _lacks_version(client):
+            raise OperatorError(f"The API at {client.host} is under /v1: add that to {section}.base_url.") from None
         return
     # Other endpoints answer to names that they do not list.
     if client.base_url == OPENAI_URL and listed and model not in listed:
@@ -52,8 +54,15 @@ async def context_size(client: Client, model: str) -> int | None:
     return None
 
 
-async def _listed(client: Client) -> dict[str, object]:
-    return _by_name(await client.get("/models", timeout_seconds=PROBE_SECONDS), "data", "id")
+async def _lacks_version(client: Client) -> bool:
+    try:
+        return bool(await _listed(client, "/v1/models"))
+    except ModelError:
+        return False
+
+
+async def _listed(client: Client, path: str = "/models") -> dict[str, object]:
+    return _by_name(await client.get(path, timeout_seconds=PROBE_SECONDS), "data", "id")
 
 
 def _by_name(answer: object, list_field: str, name_field: str) -> dict[str, object]:

@@ -27,6 +27,7 @@ class Delta(BaseModel):
     content: str | list[Part] | None = None
     reasoning_content: str | None = None
     reasoning: Any = None
+    reasoning_details: list[Any] | None = None
     refusal: str | None = None
     tool_calls: list[Call] | None = None
 

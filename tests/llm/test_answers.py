@@ -77,10 +77,12 @@ def assemble(model, *chunks):
 async def test_calls_without_an_index_stay_apart_and_keep_their_signature(connect):
     signed = {"id": "a", "function": {"name": "search", "arguments": {"words": "x"}}, "extra_content": {"google": 1}}
     calls = [signed, {"id": "b", "function": {"name": "remember", "arguments": "{}"}}]
-    completion = assemble(connect().summary, {"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "stop"}]})
+    delta = {"tool_calls": calls, "reasoning_details": [{"data": "signed"}]}
+    completion = assemble(connect().summary, {"choices": [{"delta": delta, "finish_reason": "stop"}]})
     assert completion.tool_calls == (ToolCall("a", "search", '{"words": "x"}'), ToolCall("b", "remember", "{}"))
     assert (completion.finish, completion.usage) == ("tool_calls", None)
     assert completion.message["tool_calls"][0]["extra_content"] == {"google": 1}
+    assert completion.message["reasoning_details"] == [{"data": "signed"}]
 
 
 async def test_content_in_parts_and_deepseeks_cache_count_are_read(connect):

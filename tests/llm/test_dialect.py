@@ -33,11 +33,25 @@ async def test_endpoint_that_takes_neither_limit_gets_none(model, connect):
 
 
 async def test_nothing_is_dropped_for_good_unless_that_helped(model, connect):
-    model.script(*[Answer(status=400, error="Bad input: where are my tools?")] * 2)
+    model.script(*[Answer(status=400, error="Unknown city: Tools")] * 2)
     models = connect()
     assert (await failure(reply(models, HELLO, TOOLS))).fault is Fault.BAD_REQUEST
     await reply(models, HELLO, TOOLS)
     assert "tools" in model.replies[-1]
+
+
+async def test_one_botched_tool_call_does_not_end_tools(model, connect):
+    model.script(Answer(status=500, error="Failed to parse tool call arguments as JSON"))
+    models = connect()
+    for _ in range(2):
+        await reply(models, HELLO, TOOLS)
+    assert ["tools" in request for request in model.replies] == [True] * 3
+
+
+async def test_fall_back_may_refuse_another_models_reasoning(model, connect):
+    model.script(Answer(status=400, error="'messages.1': property 'reasoning_content' is unsupported"))
+    await reply(connect(), [*HELLO, {"role": "assistant", "content": "", "reasoning_content": "hm"}])
+    assert model.replies[1]["messages"][1] == {"role": "assistant", "content": ""}
 
 
 async def test_model_without_tools_can_finish_anothers_tool_round(model, connect):

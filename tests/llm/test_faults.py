@@ -1,3 +1,4 @@
+import asyncio
 import logging
 import time
 import traceback
@@ -79,6 +80,29 @@ async def test_long_answer_outlasts_the_time_out(model, connect):
 async def test_server_that_is_not_running_is_unreachable(connect):
     with dead_endpoint() as url:
         assert (await failure(connect(base_url=url).summary.complete(HELLO, max_tokens=5))).fault is Fault.UNREACHABLE
+
+
+@pytest.mark.parametrize(
+    ("response", "fault"),
+    [
+        (b"+OK this is not HTTP\r\n\r\n", Fault.UNREACHABLE),
+        (b"", Fault.UNREACHABLE),
+        (b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n<html>\xff", Fault.UNAVAILABLE),
+        (b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n{", Fault.UNAVAILABLE),
+        (b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {\n\n", Fault.UNAVAILABLE),
+        (b"HTTP/1.0 502 Bad Gateway\r\nRetry-After: soon\r\n\r\n<html>", Fault.UNAVAILABLE),
+    ],
+)
+async def test_server_that_is_no_model_gives_a_fault(connect, response, fault):
+    async def answer(reader, writer):
+        await reader.readuntil(b"hello")
+        writer.write(response)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        wrong = connect(base_url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}").summary
+        assert (await failure(anext(wrong.stream(HELLO, retry=False)))).fault is fault
+        assert (await failure(wrong.complete(HELLO, max_tokens=5))).fault is fault
 
 
 @pytest.mark.parametrize(("text", "finish", "fault"), [('{"sum', "length", Fault.CUT_OFF), ("", "stop", Fault.EMPTY)])

@@ -1,4 +1,7 @@
-"""Against a real llama.cpp server. Its model is tiny, so these assert on the protocol and not on what it says."""
+"""Against a real llama.cpp server. Its model is tiny, so these assert on the protocol and not on what it says.
+
+The server must be started as in .ci/run.
+"""
 
 import json
 import os
@@ -33,6 +36,31 @@ async def test_reply_streams_and_a_repeated_prompt_is_cached(connect):
 async def test_schema_is_enforced(connect):
     completion = await connect(**LLAMA).summary.complete(HELLO, schema=SCHEMA, max_tokens=100)
     assert json.loads(completion.text) in ({"mood": "glad"}, {"mood": "sad"})
+
+
+def past_search(words):
+    call = {"id": words, "type": "function", "function": {"name": "search", "arguments": json.dumps({"words": words})}}
+    return [
+        {"role": "user", "content": f"Search for {words}."},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": words, "content": "Nothing."},
+    ]
+
+
+async def test_tool_round(connect):
+    models = connect(**LLAMA | {"max_reply_tokens": 48})
+    # So small a model calls a tool only by imitation.
+    messages = [*past_search("tea"), *past_search("roses"), {"role": "user", "content": "Search for van."}]
+    pieces, asked = await reply(models, messages, TOOLS)
+    (call,) = asked.tool_calls
+    assert (pieces, asked.finish, call.name) == ([], "tool_calls", "search")
+    assert json.loads(call.arguments).keys() == {"words"}
+
+    messages += [asked.message, {"role": "tool", "tool_call_id": call.id, "content": "The van is blue."}]
+    _, answered = await reply(models, messages, TOOLS, True)
+    assert answered.text
+    assert not answered.tool_calls
+    assert answered.usage.prompt_tokens > asked.usage.prompt_tokens
 
 
 async def test_overflow_and_blindness_are_recognised(connect):

@@ -44,6 +44,11 @@ async def test_openai_needs_a_key_and_a_model_that_it_lists(model, connect, monk
         await connect().chat(None).check()
 
 
+async def test_address_without_its_version_is_caught(model, connect):
+    with pytest.raises(OperatorError, match=r"under /v1: add that to llm\.base_url"):
+        await connect(base_url=model.url.removesuffix("/v1")).chat(None).check()
+
+
 @pytest.mark.parametrize("ending", ["/", "/chat/completions"])
 async def test_address_may_be_pasted_in_full(model, connect, ending):
     model.on_models = [{"id": "small", "max_model_len": 8192}]

@@ -75,7 +75,7 @@ class Positions:
         return position
 
 
-async def accounts(db: Reader, keys: Collection[str]) -> dict[str, Account]:
+async def accounts(db: Reader, keys: Iterable[str]) -> dict[str, Account]:
     ids = await db.column("SELECT id FROM accounts WHERE key IN ?", list(keys))
     return {account.key: account for account in await people.by_ids(db, ids)}
 

@@ -21,6 +21,8 @@ from bot.textfile import detect_encoding
 MAX_DEPTH = 64
 MAX_RECORD_MB = 32
 _CHUNK_BYTES = 1 << 16
+_LONG_DIGITS = 300
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LISTS_OF_CHATS = ("chats.list", "left_chats.list")
 _DEPTH_CHANGES = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _ESCAPES = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|x([0-9a-fA-F]{2}))")
@@ -159,7 +161,17 @@ class _Text:
                 self._rest = tail
                 break
             pieces.append(tail)
-        return _ESCAPES.sub(_mended, "".join(pieces)).encode(errors="replace")
+        return _without_long_numbers(_ESCAPES.sub(_mended, "".join(pieces)).encode(errors="replace"))
+
+
+def _without_long_numbers(piece: bytes) -> bytes:
+    """ijson crashes the process on an integer that is too long for `int`.
+
+    So a digit in each long run is written as an escape: the same text inside a string, and an error outside one.
+    """
+    if b"0" * _LONG_DIGITS not in piece.translate(_DIGITS_AS_ZEROS):
+        return piece
+    return re.sub(rb"([0-9]{%d})([0-9])" % (_LONG_DIGITS - 1), rb"\1\\u003\2", piece)
 
 
 def _mended(escape: re.Match[str]) -> str:

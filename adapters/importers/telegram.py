@@ -83,6 +83,8 @@ def _chat(header: _Header, records: Iterator[Any], context: Context) -> Chat:
         return Chat(person, None, peeked, owner=person, with_assistant=True)
     name = f"telegram-{header.id}" + (f"-{person.partition(':')[2]}" if person else "")
     if header.type == "bot_chat":
+        if not any(bot_key.startswith("telegram:") for bot_key in context.bot_keys):
+            context.notes.add("TELEGRAM_TOKEN is not set, so every chat with a bot was taken for another assistant's.")
         return context.foreign_chat(name, title, as_assistant(key, peeked), with_assistant=True)
     if header.type == "verification_codes":
         peeked = (Skip.NOTICE for _ in peeked)

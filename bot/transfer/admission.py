@@ -95,14 +95,14 @@ def _is_topic(stone: Tombstone, message: Candidate) -> bool:
     return (stone.session_key or "").partition("/")[0] in message.session_keys
 
 
-def refusal(core: Core, session: Session | None, account: Account | None, sent_at: int) -> Skip | None:
-    """What the choices of the operator, the chat and the sender say against a message."""
-    if account and account.opted_out:
+def refusal(core: Core, session: Session | None, accounts: Collection[Account], sent_at: int) -> Skip | None:
+    """What the choices of the operator, the chat and these people say against a message."""
+    if any(account.opted_out for account in accounts):
         return Skip.OPTED_OUT
     periods = (
         core.settings.memory.retention_days,
         session.options.retention_days if session else None,
-        account.retention_days if account else None,
+        *(account.retention_days for account in accounts),
     )
     if any(days and sent_at < core.clock.now() - days * DAY_SECONDS for days in periods):
         return Skip.EXPIRED

@@ -77,7 +77,9 @@ class _Writer:
         chat = self._chat
         family = await importing.with_topics(tx, chat.session)
         self._session = await sessions.find(tx, chat.session)
-        self._accounts = await importing.accounts(tx, {key for e in batch if (key := e.line.sender or chat.owner)})
+        self._accounts = await importing.accounts(
+            tx, filter(None, {chat.owner, *(entry.line.sender for entry in batch)})
+        )
         ids = {platform_id for entry in batch for platform_id in (entry.platform_id, entry.answers) if platform_id}
         self._known = await importing.known(tx, family.values(), ids)
         unknown = [entry for entry in batch if entry.line.local_id and entry.platform_id not in self._known]
@@ -93,8 +95,8 @@ class _Writer:
             elif line.sender is None and entry.answers not in admitted and not self._may_follow(entry.answers):
                 skip = Skip.STORED if entry.answers in heard else Skip.DERIVED
             else:
-                account = self._accounts.get(line.sender or chat.owner or "")
-                skip = refusal(self._core, self._session, account, line.sent_at)
+                concerned = [self._accounts[key] for key in (line.sender, chat.owner) if key in self._accounts]
+                skip = refusal(self._core, self._session, concerned, line.sent_at)
             if skip:
                 self._report.skipped[skip] += 1
             else:

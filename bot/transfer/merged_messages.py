@@ -183,7 +183,7 @@ class MessageMerger:
         else:
             if account and account.key in self.opted_out_in_export:
                 account = replace(account, opted_out=False)
-            skip = refusal(self._core, session, account, record.sent_at)
+            skip = refusal(self._core, session, [account] if account else [], record.sent_at)
         if skip:
             merged.spoil(position, erased=echo or skip in (Skip.FORGOTTEN, Skip.OPTED_OUT))
         return skip

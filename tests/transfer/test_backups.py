@@ -1,0 +1,163 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from bot import erasure
+from bot.errors import OperatorError
+from bot.settings import Settings
+from bot.transfer import backups
+from bot.transfer.set_asides import remove_expired_set_asides
+from storage import backup, facts, people
+from storage.errors import BusyError, StorageError
+from tests.transfer import history
+from tests.transfer.samples import INES, SUPERGROUP, T0, TOMAS
+
+KEY = "a key of sixteen letters"
+
+
+@pytest.fixture
+async def saved(store, tmp_path):
+    await history.fill(store)
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    return path
+
+
+async def restore(store, path):
+    await store.close()
+    restored = await backups.restore(store.settings, path, store.clock)
+    await store.open()
+    return restored
+
+
+async def test_backup_under_writes_then_forget_then_restore(store, tmp_path):
+    await history.fill(store)
+    stop = asyncio.Event()
+
+    async def write():
+        for number in range(100, 10**6):
+            await store.hear(SUPERGROUP, INES, f"line {number}", T0 + 10_000 + number, str(number))
+            if stop.is_set():
+                return
+
+    writing = asyncio.create_task(write())
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    stop.set()
+    await writing
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert (b"Zolvarin" in path.read_bytes(), b"gnome" in path.read_bytes()) == (True, False)
+    await store.hear(INES, INES, "said after the backup", T0 + 20_000, "99")
+    await store.forget("Zolvarin")
+
+    restored = await restore(store, path)
+    assert restored.erased == 2
+    assert b"Zolvarin" not in store.raw()
+    assert "Lovely instrument" in await store.texts()
+    assert "said after the backup" not in await store.texts()
+    assert b"said after the backup" in restored.set_aside.read_bytes()
+    assert b"Zolvarin" not in restored.set_aside.read_bytes()
+
+
+@pytest.mark.parametrize("damage", ["missing", "overwritten", "cut off"])
+async def test_erasures_outlive_a_lost_database(store, saved, damage):
+    await store.forget("Zolvarin")
+    await store.close()
+    whole = store.path.read_bytes()
+    store.path.unlink()
+    if damage != "missing":
+        store.path.write_bytes(b"\xff" * 9000 if damage == "overwritten" else whole[:9000])
+    assert not (await restore(store, saved)).old_was_readable
+    assert b"Zolvarin" not in store.raw()
+    assert "Lovely instrument" in await store.texts()
+
+
+async def test_opt_outs_deleted_facts_and_forget_me_hold(store, saved):
+    ines = await people.find(store.db, INES)
+    pills, _ = await facts.of_person(store.db, ines.id)
+    await erasure.erase(store.core, selection=erasure.Selection(fact_ids=[pills.id]))
+    await store.choose("telegram:3", "opted_out", 1)
+    await store.wipe(account=TOMAS)
+    await restore(store, saved)
+    assert (await people.find(store.db, "telegram:3")).opted_out
+    assert [fact.claim.text for fact in await facts.of_person(store.db, ines.id)] == ["Ines plays the oboe"]
+    assert f"Live {TOMAS}".encode() not in store.raw()
+
+
+async def test_restore_refuses_while_the_bot_runs(store, saved):
+    with pytest.raises(BusyError, match="Stop the bot"):
+        await backups.restore(store.settings, saved, store.clock)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("cut off", "damaged"),
+        ("a bad page", "damaged"),
+        ("DROP TABLE tombstones", "not one of wellkept's"),
+        ("UPDATE meta SET value = '99' WHERE key = 'version'", "Upgrade wellkept"),
+        ("an export", "wellkept import"),
+        ("missing", "No such file"),
+    ],
+)
+async def test_a_bad_backup_changes_nothing(store, saved, fault, cause):
+    whole = saved.read_bytes()
+    content = {"cut off": whole[:-5000], "a bad page": whole[:-4096] + b"\7" * 4096, "an export": b"{}"}
+    if fault in content:
+        saved.write_bytes(content[fault])
+    elif fault == "missing":
+        saved.unlink()
+    else:
+        with closing(sqlite3.connect(saved, isolation_level=None)) as connection:
+            connection.execute(fault)
+    before = await store.export()
+    with pytest.raises((OperatorError, StorageError), match=cause):
+        await restore(store, saved)
+    assert {path.name for path in store.folder.iterdir()} == {"wellkept.db", "wellkept.db.tombstones"}
+    assert await (await store.open()).export() == before
+
+
+async def test_a_failure_just_before_the_swap_leaves_the_store_whole(store, saved, monkeypatch):
+    await store.hear(INES, INES, "said after the backup", T0 + 20_000, "99")
+
+    def fail(finished, path):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(backups, "put_in_place", fail)
+    with pytest.raises(OperatorError, match="Input/output"):
+        await restore(store, saved)
+    assert "said after the backup" in await (await store.open()).texts()
+
+
+async def test_a_backup_stays_encrypted_and_needs_its_key(new_store, tmp_path):
+    await history.fill(store := await new_store(key=KEY))
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    assert b"oboe" not in path.read_bytes()
+    other = await new_store(key=KEY.upper())
+    with pytest.raises(OperatorError, match="WELLKEPT_OLD_KEY"):
+        await restore(other, path)
+    other.variables["WELLKEPT_OLD_KEY"] = KEY
+    await restore(other, path)
+    assert await other.texts() == await store.texts()
+
+
+async def test_the_old_database_is_removed_after_the_stated_time(store, saved):
+    aside = (await restore(store, saved)).set_aside
+    remove_expired_set_asides(store.settings, store.clock.now() + 7 * 86_400 - 1)
+    assert aside.exists()
+    remove_expired_set_asides(store.settings, store.clock.now() + 7 * 86_400)
+    assert not aside.exists()
+    assert await backup.is_intact(store.db)
+
+
+async def test_a_backup_overwrites_nothing_unasked_and_never_the_store(store, saved):
+    with pytest.raises(OperatorError, match="--force"):
+        await backups.back_up(store.settings, saved)
+    await backups.back_up(store.settings, saved, overwrite=True)
+    with pytest.raises(OperatorError, match="the store itself"):
+        await backups.back_up(store.settings, store.path, overwrite=True)
+
+
+async def test_postgresql_is_pointed_to_its_own_tools(tmp_path):
+    with pytest.raises(OperatorError, match="pg_dump"):
+        await backups.back_up(Settings(storage={"url": "postgresql://127.0.0.1/unused"}), tmp_path / "backup.db")

@@ -1,0 +1,50 @@
+import json
+
+from tests.transfer.samples import SUPERGROUP, said, telegram
+
+KEY = "a key of sixteen letters"
+
+
+def write_chat(wellkept):
+    chat = telegram(said(1, 1, "The van is booked under Okonedo"), said(2, 2, ""))
+    (wellkept.folder / "result.json").write_text(json.dumps(chat))
+
+
+async def test_import_prints_only_keys_and_spends_no_tokens_whatever_the_strategy(wellkept, model):
+    write_chat(wellkept)
+    wellkept.use(model)
+    wellkept.set(memory__strategy="none")
+    ended = await wellkept.call("import", "result.json")
+    assert (ended.status, ended.out, model.requests) == (0, f"{SUPERGROUP}\n", [])
+    assert "Messages imported: 1.\nSkipped, without text: 1." in ended.err
+
+
+async def test_summarising_shows_an_estimate_and_waits_for_a_yes(wellkept, model):
+    write_chat(wellkept)
+    assert "needs a model" in (await wellkept.call("import", "result.json", "--summarise")).complaint
+    wellkept.use(model)
+    unasked = await wellkept.call("import", "result.json", "--summarise")
+    assert ("tokens of chat" in unasked.err, "--yes" in unasked.err, model.requests) == (True, True, [])
+    assert (await wellkept.call("import", "result.json", "--summarise", "--yes")).status == 0
+    [summary] = (await wellkept.call("export")).json["summaries"]
+    assert summary["text"]
+    assert len(model.requests) == 1
+
+
+async def test_a_missing_file_is_one_line(wellkept):
+    assert "Cannot read nothing.json" in (await wellkept.call("import", "nothing.json")).complaint
+    assert "no database" in (await wellkept.call("backup", "copy.db")).complaint
+
+
+async def test_export_backup_encrypt_and_restore(wellkept):
+    write_chat(wellkept)
+    for command in (("import", "result.json"), ("export", "all.json"), ("backup", "copy.db")):
+        assert (await wellkept.call(*command)).status == 0
+    exported = wellkept.folder / "all.json"
+    assert exported.stat().st_mode & 0o777 == 0o600
+    assert "--force" in (await wellkept.call("export", "all.json")).complaint
+    wellkept.set(WELLKEPT_KEY=KEY)
+    for command in (("encrypt",), ("restore", "copy.db")):
+        assert (await wellkept.call(*command)).status == 0
+        assert b"Okonedo" not in wellkept.stored_bytes()
+    assert (await wellkept.call("export")).out == exported.read_text()

@@ -106,14 +106,16 @@ async def all_messages(db: Reader, last_id: int) -> AsyncIterator[Record]:
             page,
         )
         reminders = await _by_first_column(
-            db, "SELECT message_id, due_at, text FROM reminders WHERE message_id IN ? ORDER BY id", page
+            db, "SELECT message_id, text, due_at, language FROM reminders WHERE message_id IN ? ORDER BY id", page
         )
         for message_id, text, platform_id, *rest in page:
             yield _record("session position sent_at account kind quotes parent_position tainted mining", rest) | {
                 "text": db.unseal(text),
                 "platform_ids": [platform_id, *(part for (part,) in parts[message_id])] if platform_id else [],
                 "sources": [_record("layer session first_position last_position", s) for s in sources[message_id]],
-                "reminders": [{"due_at": at, "text": db.unseal(words)} for at, words in reminders[message_id]],
+                "reminders": [
+                    _record("text due_at language", (db.unseal(r[0]), *r[1:])) for r in reminders[message_id]
+                ],
             }
 
 

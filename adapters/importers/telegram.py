@@ -16,7 +16,7 @@ from bot.transfer.chats import Chat, Line, Skip
 _CHANNEL_OFFSET = 10**12
 _WITH_SHARED_IDS = ("private_supergroup", "public_supergroup", "private_channel", "public_channel")
 _PEER = re.compile(r"(user|chat|channel|)([0-9]{1,19})")
-_TEXT_KEYS = ("text", "question", "answers", "blocks", "items", "rows", "cells", "content", "title", "caption")
+_TEXT_KEYS = ("title", "text", "question", "answers", "blocks", "items", "rows", "cells", "caption")
 
 
 class _Header(Record):
@@ -147,10 +147,14 @@ def _text(value: Any) -> str:
 
 def _blocks(value: Any) -> str:
     """The words of a rich message or a poll, a block to a line."""
-    if isinstance(value, dict):
-        parts = [(_text if key == "text" else _blocks)(value[key]) for key in _TEXT_KEYS if key in value]
+    if isinstance(value, dict) and value.get("type") != "thinking":
+        parts = [
+            (_text if key in ("text", "title", "caption") else _blocks)(value[key])
+            for key in _TEXT_KEYS
+            if key in value
+        ]
     elif isinstance(value, list):
         parts = [_blocks(item) for item in value]
     else:
-        return _text(value)
+        return value if isinstance(value, str) else ""
     return "\n".join(filter(None, parts))

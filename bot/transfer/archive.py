@@ -109,6 +109,7 @@ class Source(Record):
 class Reminder(Record):
     due_at: Time
     text: str
+    language: Key = "en"
 
 
 class Message(Record):

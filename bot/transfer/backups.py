@@ -72,7 +72,7 @@ async def _claim(claim: AsyncExitStack, database: Path) -> Wishes | None:
 async def _scrub_if_possible(db: Database) -> None:
     """A scrub that is still owed would never reach the file once it is set aside."""
     with suppress(StorageError):
-        if await jobs.is_owed(db, work.SCRUB, 0):
+        if await jobs.find(db, work.SCRUB, 0):
             await db.scrub()
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from bot import work
 from bot.core import Core
 from bot.errors import OperatorError
 from bot.memory import episodes
 from bot.recall.embedder import EmbeddingError
-from storage import sessions
+from storage import jobs, sessions
 from storage.records import Session
 from storage.summaries import Span
 
@@ -37,9 +38,21 @@ async def unsummarised(core: Core, keys: Iterable[str]) -> list[Unsummarised]:
     return [Unsummarised(session, spans) for session in found if (spans := await episodes.uncovered(core, session))]
 
 
-async def summarise(core: Core, work: Sequence[Unsummarised], progress: Progress) -> None:
-    total, done = sum(len(item.spans) for item in work), 0
-    for item in work:
-        progress(done, total)
+async def summarise(core: Core, todo: Sequence[Unsummarised], progress: Progress) -> None:
+    """Raises OperatorError if the model fails. What is left stays queued for the bot."""
+    total, done = sum(len(item.spans) for item in todo), 0
+    for item in todo:
         await episodes.summarise_spans(core, item.session, item.spans)
-        done += len(item.spans)
+    from bot.worker import Worker
+
+    worker = Worker(core)
+    try:
+        for item in todo:
+            progress(done, total)
+            if not await worker.catch_up(work.SUMMARISE, item.session.id):
+                job = await jobs.find(core.db, work.SUMMARISE, item.session.id)
+                if job and job.error:
+                    raise OperatorError(f"The remaining summaries are queued for the bot. {job.error}")
+            done += len(item.spans)
+    finally:
+        await worker.stop()

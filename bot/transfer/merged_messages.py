@@ -130,11 +130,7 @@ class MessageMerger:
                     new.append((record, await self._place(tx, record, account, here, own_terms)))
             await importing.insert(tx, [row for _, row in new])
             for record, row in new:
-                for reminder in record.reminders:
-                    if message_id := await importing.id_at(tx, row.session.id, row.position):
-                        reminder_id = await reminders.add(tx, message_id, reminder.due_at, reminder.text)
-                        kind = work.REMIND.format(platform=row.session.key.partition(":")[0])
-                        await jobs.request(tx, kind, reminder_id, reminder.due_at)
+                await _add_reminders(tx, row, record.reminders)
         self._report.stored += len(new)
 
     async def intact_sources(self, db: Reader, references: Sequence[archive.Reference]) -> list[MessageId]:
@@ -217,6 +213,14 @@ class MessageMerger:
     def _prefix(self, record: archive.Message) -> str:
         """What the store put before the ids of a group that has since become a supergroup."""
         return "" if self.merged(record.session).session.key == record.session else record.session + MOVED_MARK
+
+
+async def _add_reminders(tx: Transaction, row: Placed, records: Sequence[archive.Reminder]) -> None:
+    if records and (message_id := await importing.id_at(tx, row.session.id, row.position)):
+        kind = work.REMIND.format(platform=row.session.key.partition(":")[0])
+        for record in records:
+            reminder_id = await reminders.add(tx, message_id, record.due_at, record.text, record.language)
+            await jobs.request(tx, kind, reminder_id, record.due_at)
 
 
 def _spare_id(record: archive.Message) -> str:

@@ -47,6 +47,6 @@ async def fill(store):
         await summaries.write(tx, (await summaries.frontier(tx, private.id))[1], "Zolvarin and an oboe")
         await facts.add(tx, ines.id, private.id, Claim("Ines takes Zolvarin", T0, "health", pinned=True), [pills])
         await facts.add(tx, ines.id, private.id, Claim("Ines plays the oboe", T0 + 5000, shareable=True), [oboe])
-        await reminders.add(tx, pills, T0 + 10**8, "Buy Zolvarin")
+        await reminders.add(tx, pills, T0 + 10**8, "Buy Zolvarin", "zh")
         await access.set_rule(tx, TOMAS, access.BLOCKED)
         await usage.add(tx, "2023-11-14", private.space_id, ines.id, "m", "reply", usage.Spent(2, 100, 50, 10, 0.25))

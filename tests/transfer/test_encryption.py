@@ -86,4 +86,4 @@ async def test_a_kill_leaves_the_store_whole_under_one_key(new_store, module, st
     assert await process.wait() == -signal.SIGKILL
     store.variables["WELLKEPT_KEY"] = key
     assert await (await store.open()).export() == before
-    assert await jobs.is_owed(store.db, work.SCRUB, 0) == (key == NEW_KEY)
+    assert bool(await jobs.find(store.db, work.SCRUB, 0)) == (key == NEW_KEY)

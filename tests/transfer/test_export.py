@@ -1,4 +1,6 @@
+import inspect
 import json
+import re
 
 import pytest
 
@@ -6,13 +8,14 @@ from bot import erasure, work
 from bot.errors import OperatorError
 from bot.transfer.chats import Skip
 from storage import erasure as rules
-from storage import facts, jobs, people, reminders, sessions, summaries
+from storage import exporting, facts, jobs, people, reminders, sessions, summaries
 from storage.records import Kind
 from tests.transfer import history
 from tests.transfer.samples import INES, T0
 from tests.transfer.test_formats import saved_in_other_ways
 
-NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit"}
+NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled"}
+MADE_AGAIN = {"terms", "vector", "vector_model", "stamp", "erasures", "version", "holder", "held_until"}
 
 
 @pytest.fixture
@@ -36,7 +39,13 @@ async def test_export_import_export_gives_the_same_content(store, new_store, exp
     session = await sessions.find(empty.db, INES)
     assert [summary.text for summary in await summaries.frontier(empty.db, session.id)] == ["Zolvarin and an oboe"]
     [reminder] = await reminders.of_person(empty.db, (await people.find(empty.db, "discord:7")).id)
-    assert await jobs.is_owed(empty.db, work.REMIND.format(platform="telegram"), reminder.id)
+    assert await jobs.find(empty.db, work.REMIND.format(platform="telegram"), reminder.id)
+
+
+async def test_a_new_column_is_not_left_out_unnoticed(store):
+    read = set(re.findall(r"\w+", inspect.getsource(exporting)))
+    for table in rules.RULES.keys() - NOT_EXPORTED:
+        assert set(await store.db.column("SELECT name FROM pragma_table_info(?)", table)) <= read | MADE_AGAIN
 
 
 async def test_it_reads_the_same_however_it_was_saved(new_store, export):
@@ -62,7 +71,7 @@ async def test_an_interrupted_import_resumes(new_store, export, ticks):
 
 async def test_nothing_made_from_a_forgotten_message_comes_in(store, new_store, export):
     other = await new_store()
-    await other.wipe(account=INES, until=T0 + 0)
+    await other.wipe(account=INES, until=T0)
     await store.forget("Zolvarin")
     for target in (store, other):
         await target.load(export)

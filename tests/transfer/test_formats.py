@@ -83,7 +83,8 @@ async def test_telegram_chats_get_the_keys_of_the_bot_api(store, kind, chat_id, 
 
 async def test_telegram_text_senders_and_skips(store):
     link = {"type": "text_link", "text": "map", "href": "https://example.org"}
-    blocks = {"blocks": [{"type": "heading", "text": "Plan"}, {"text": ["dig ", {"text": "deep"}]}]}
+    blocks = {"blocks": [{"type": "heading", "text": "Plan"}, {"type": "thinking", "text": "hm"}]}
+    blocks["blocks"].append({"type": "list", "items": [{"content": "text", "text": ["dig ", {"text": "deep"}]}]})
     report = await store.load(
         telegram(
             said(1, 1, ["see the ", link]),

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -12,10 +13,12 @@ from rich.cells import cell_len
 from adapters import logs
 from adapters.terminal.safety import one_line
 from bot.core import Core, open_core
+from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -40,6 +43,20 @@ def with_core(work: Callable[[Core], Awaitable[T]]) -> T:
             return await work(core)
 
     return asyncio.run(run(current_settings()))
+
+
+async def require_model(core: Core) -> None:
+    """Raises OperatorError unless the chat model or its fall-back can be reached."""
+    try:
+        await core.models.chat(None).check()
+    except OperatorError as error:
+        if core.models.fallback is None:
+            raise
+        try:
+            await core.models.fallback.check()
+        except OperatorError:
+            raise error from None
+        log.warning("%s The fall-back model answers meanwhile.", error)
 
 
 def note(text: str) -> None:

@@ -13,7 +13,7 @@ from adapters.terminal.safety import one_line
 from adapters.terminal.screen import Screen
 from bot.gateway import Gateway
 from bot.language import _
-from bot.platform import Delivered, File, Incoming, Place, PlatformError, Quoted, Reply, Sender
+from bot.platform import Delivered, File, Incoming, Place, Quoted, Reply, Sender
 
 USER = Sender("me", "User")
 
@@ -60,7 +60,7 @@ class TerminalAdapter:
     def link(self, space: str | None, session: str, message_id: str) -> None:
         return None
 
-    async def erased(self, session: str, texts: Collection[str] | None) -> None:
+    async def erased(self, session: str) -> None:
         if self.on_erased:
             self.on_erased()
 
@@ -77,7 +77,7 @@ class TerminalOutlet:
         return nullcontext()  # the prompt shows a spinner for the whole turn
 
     async def send(self, reply: Reply) -> None:
-        saved = [_("Saved as {path}").format(path=_save(file, self._folder)) for file in reply.files]
+        saved = [_save(file, self._folder) for file in reply.files]
         width = max((len(button.action) for button in reply.buttons), default=0)
         buttons = [f"  {button.action:{width}}  → {one_line(button.label)}" for button in reply.buttons]
         self._screen.show("\n".join(filter(None, [*self._heading, reply.text, *saved, *buttons])))
@@ -96,8 +96,8 @@ def _new_id() -> str:
     return uuid4().hex
 
 
-def _save(file: File, folder: Path) -> Path:
-    """For its owner only, and never over another file."""
+def _save(file: File, folder: Path) -> str:
+    """For its owner only, and never over another file. Returns what to tell the person."""
     wanted = folder / Path(file.name).name
     path, numbers = wanted, count(2)
     while os.path.lexists(path):
@@ -106,5 +106,5 @@ def _save(file: File, folder: Path) -> Path:
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as output:
             output.write(file.content)
     except OSError as error:
-        raise PlatformError(f"cannot save a file in {folder}: {error.strerror}") from None
-    return path
+        return _("Could not save {path}: {cause}").format(path=path, cause=error.strerror)
+    return _("Saved as {path}").format(path=path)

@@ -1,0 +1,99 @@
+"""`wellkept chat`: the bot in a terminal, or at the end of a pipe."""
+
+import asyncio
+import re
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from adapters.cli.common import current_settings, note, require_model
+from adapters.cli.stopping import run_until_signalled
+from adapters.terminal.adapter import TerminalAdapter
+from adapters.terminal.lines import read_lines
+from adapters.terminal.screen import PlainScreen, RichScreen
+from bot.core import Core, open_core
+from bot.errors import OperatorError
+from bot.gateway import Gateway, open_gateway
+from bot.language import N_, _, speaking
+from bot.settings import Settings
+
+DEFAULT_NAME = "default"
+SETTLE_SECONDS = 30
+MEMORY_ONLY = N_(
+    "Memory-only mode: no model is connected. Messages are stored, commands work, and each message is answered with "
+    "what memory holds about it. To connect a model, run `wellkept init` or set llm.model."
+)
+
+
+@click.command()
+@click.argument("name", default=DEFAULT_NAME)
+def chat(name: str) -> None:
+    """Chat in the session terminal:NAME, or terminal:default. Piped input is one message or command per line, each
+    answered before the next."""
+    name = name.strip().removeprefix("terminal:")
+    if not re.fullmatch(r"\w[\w .-]{0,63}", name):
+        raise OperatorError("A chat's name is up to 64 letters, digits, spaces, dots and dashes. Choose another.")
+    open_chat(current_settings(), name)
+
+
+def open_chat(settings: Settings, name: str = DEFAULT_NAME) -> None:
+    with speaking(settings.bot.language):
+        if run_until_signalled(_chat(settings, name)) is signal.SIGINT:
+            raise KeyboardInterrupt
+
+
+async def _chat(settings: Settings, name: str) -> None:
+    async with open_core(settings) as core:
+        await core.recall.start(wait=False)
+        async with open_gateway(core) as gateway:
+            if not core.models.configured:
+                note(_(MEMORY_ONLY))
+            await (_at_keyboard if sys.stdin.isatty() and sys.stdout.isatty() else _from_pipe)(core, gateway, name)
+            await _settle(gateway)
+
+
+async def _settle(gateway: Gateway) -> None:
+    """What is left stays in the job table for the next start."""
+    notice = asyncio.get_running_loop().call_later(2, note, _("Finishing background work. Ctrl-C leaves it for later."))
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SETTLE_SECONDS):
+                await gateway.settle()
+    finally:
+        notice.cancel()
+
+
+async def _at_keyboard(core: Core, gateway: Gateway, name: str) -> None:
+    from adapters.terminal.history import StoredHistory
+    from adapters.terminal.interactive import converse
+
+    if core.models.configured:
+        await require_model(core)
+    screen = RichScreen(Console())
+    adapter = TerminalAdapter(gateway, name, screen, Path.cwd())
+    screen.show(_("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves."))
+    await gateway.attach(adapter)
+    await converse(adapter, screen, StoredHistory(core.db, adapter.place.session))
+
+
+async def _from_pipe(core: Core, gateway: Gateway, name: str) -> None:
+    screen = PlainScreen(sys.stdout)
+    adapter = TerminalAdapter(gateway, name, screen, Path.cwd())
+    await gateway.attach(adapter)
+    unchecked = core.models.configured
+    async for line in read_lines():
+        if not line.strip():
+            continue
+        # Not before the first message, so that /recall and /forget work while the model is down.
+        if unchecked and not line.lstrip().startswith("/"):
+            await require_model(core)
+            unchecked = False
+        await adapter.say(line)
+        if screen.closed:
+            raise BrokenPipeError
+    if failed := gateway.activity.failed_answers:
+        raise OperatorError(f"{failed} of the messages got no answer. The log above says why.")

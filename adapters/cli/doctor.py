@@ -1,0 +1,107 @@
+"""`wellkept doctor`: checks the whole set-up, and changes nothing."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from adapters.cli import platforms
+from adapters.cli.checks import check_models, failed, failure, print_findings
+from adapters.cli.common import current_settings, given_config, json_option, print_json
+from adapters.cli.store_checks import check_store
+from adapters.findings import Finding
+from bot.errors import OperatorError
+from bot.recall import choice
+from bot.recall.embedder import EmbeddingError
+from bot.settings import Settings
+from bot.settings.loading import config_path
+from bot.tokens import load_tokenizer
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the config, tokens, platforms, models, tokenizer, embeddings and database, and name the fix for each
+    fault. It changes nothing and spends no chat tokens. The exit status is 1 if a check fails."""
+    try:
+        settings = current_settings()
+    except OperatorError as error:
+        findings = [failure("Config", error)]
+    else:
+        if settings.log.level != "debug":
+            logging.getLogger("bot").setLevel(logging.ERROR)  # the findings say the same
+        findings = [*_files(config_path(given_config())), *asyncio.run(_examine(settings))]
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        print_findings(findings)
+    if faults := failed(findings):
+        raise OperatorError(f"Failed: {', '.join(finding.subject for finding in faults)}.")
+
+
+def _files(config: Path) -> Iterator[Finding]:
+    if config.exists():
+        yield Finding("Config", "ok", f"{config} is valid.")
+    else:
+        yield Finding("Config", "warning", "There is no config file, so the defaults hold.", "Run `wellkept init`.")
+    for dotenv in sorted({config.with_name(".env"), Path(".env").absolute()}):
+        if os.name == "posix" and dotenv.is_file() and dotenv.stat().st_mode & 0o077:
+            yield Finding("Secrets", "warning", f"Other users may read {dotenv}.", f"Run `chmod 600 {dotenv}`.")
+
+
+async def _examine(settings: Settings) -> list[Finding]:
+    tokens = platforms.tokens(settings)
+    findings = []
+    if not tokens:
+        fix = "Run `wellkept init`, or set TELEGRAM_TOKEN or DISCORD_TOKEN in .env."
+        findings.append(Finding("Tokens", "warning", "There is none, so only the terminal chat runs.", fix))
+    if not settings.llm.model:
+        fix = "Run `wellkept init`, or set llm.model."
+        findings.append(Finding("Model", "failed" if tokens else "warning", "None is configured.", fix))
+    *groups, (store, vectors_model) = await asyncio.gather(
+        *(platforms.check(name, settings, token) for name, token in tokens.items()),
+        check_models(settings),
+        _tokenizer(),
+        check_store(settings),
+    )
+    return [
+        *findings,
+        *(finding for group in groups for finding in group),
+        await _embeddings(settings, vectors_model),
+        *store,
+    ]
+
+
+async def _tokenizer() -> list[Finding]:
+    if (await load_tokenizer()).exact:
+        return [Finding("Tokenizer", "ok", "Token counts come from tiktoken's vocabulary.")]
+    detail = "tiktoken's vocabulary could not be downloaded, so counts err high and prompts hold less memory."
+    fix = "Allow that download once, or set TIKTOKEN_CACHE_DIR to a copy of another machine's cache."
+    return [Finding("Tokenizer", "warning", detail, fix)]
+
+
+async def _embeddings(settings: Settings, vectors_model: str | None) -> Finding:
+    subject = "Embeddings"
+    if choice.is_off(settings):
+        return Finding(subject, "ok", "They are off, so recall goes by words alone.")
+    try:
+        embedder = await choice.loader(settings, vectors_model)()
+    except OperatorError as error:
+        return failure(subject, error)
+    if embedder is None:
+        fix = "Allow downloads from huggingface.co, or set embeddings.model to a folder that holds a model."
+        return Finding(subject, "warning", "No model could be loaded, so recall goes by words alone.", fix)
+    try:
+        await embedder.embed(["Is this working?"], urgent=True)
+    except EmbeddingError as error:
+        return Finding(subject, "failed", str(error), "Check embeddings.base_url, embeddings.model and the key.")
+    finally:
+        await embedder.close()
+    if vectors_model not in (None, embedder.name):
+        detail = f"{embedder.name} works, but the stored vectors are from {vectors_model}."
+        return Finding(subject, "warning", detail, "Run the bot, which embeds the messages again in the background.")
+    return Finding(subject, "ok", f"{embedder.name} works.")

@@ -1,0 +1,179 @@
+"""`wellkept init`: asks what is still missing, tries it, and writes the config and its secrets."""
+
+import asyncio
+import secrets
+import sys
+import time
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import click
+
+from adapters.cli import platforms
+from adapters.cli.checks import check_models, existing_store, failed, print_findings
+from adapters.cli.common import given_config, note
+from adapters.cli.setup_files import SetupFiles
+from adapters.findings import Finding
+from bot.errors import OperatorError
+from bot.settings import Settings
+from bot.settings.loading import config_path
+from bot.transfer.encryption import encrypt
+from storage import meta
+from storage.cipher import cipher_for
+
+
+@dataclass(frozen=True)
+class Question:
+    flag: str
+    name: str
+    """`section.key`, or the variable of a secret."""
+    text: str = ""
+    """Without one, only its flag sets it."""
+
+    @property
+    def secret(self) -> bool:
+        return "." not in self.name
+
+
+@dataclass(frozen=True)
+class Step:
+    questions: tuple[Question, ...]
+    check: Callable[[Settings], Coroutine[Any, Any, list[Finding]]] | None = None
+
+
+def _steps(settings: Settings) -> list[Step]:
+    model = (
+        Question("base_url", "llm.base_url", "The model's address, such as http://localhost:11434/v1 (Enter: OpenAI)"),
+        Question("model", "llm.model", "The model's name (Enter: none yet)"),
+        Question("api_key", settings.llm.api_key_env, "Its API key (Enter: none)"),
+    )
+    telegram = Question("telegram_token", "TELEGRAM_TOKEN", "Telegram token, from @BotFather (Enter: none)")
+    discord = Question("discord_token", "DISCORD_TOKEN", "Discord token, from the Developer Portal (Enter: none)")
+    return [
+        Step(model, check_models),
+        Step((telegram,), partial(_check_platform, "telegram")),
+        Step((discord,), partial(_check_platform, "discord")),
+        Step((Question("timezone", "bot.timezone", "Time zone, such as Europe/Lisbon (Enter: UTC)"),)),
+        Step(
+            tuple(Question(f"{p}_{key}", f"{p}.{key}") for p in ("telegram", "discord") for key in ("admins", "allow"))
+        ),
+    ]
+
+
+@click.command()
+@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Without it, OpenAI.")
+@click.option("--model", metavar="NAME", help="The chat model's name there.")
+@click.option("--api-key", metavar="KEY", help="The endpoint's key.")
+@click.option("--telegram-token", metavar="TOKEN", help="From @BotFather.")
+@click.option("--discord-token", metavar="TOKEN", help="From the Developer Portal.")
+@click.option("--timezone", metavar="NAME", help="An IANA name, such as Europe/Lisbon.")
+@click.option("--telegram-admins", metavar="IDS", help="The operators' user ids, with commas between.")
+@click.option("--telegram-allow", metavar="IDS", help="The users and chats that may use the bot, or *.")
+@click.option("--discord-admins", metavar="IDS", help="The operators' user ids, with commas between.")
+@click.option("--discord-allow", metavar="IDS", help="The users, channels, servers and roles that may use it, or *.")
+@click.option("--no-check", is_flag=True, help="Do not try the tokens and the model.")
+def init(no_check: bool, **flags: str | None) -> None:
+    """Write the config and a private .env file with an encryption key, after trying each token and the model. It asks
+    for what is missing, unless a value is given as a flag. It never replaces a value that is already set."""
+    files = SetupFiles(config_path(given_config()))
+    asking = sys.stdin.isatty() and all(value is None for value in flags.values())
+    for step in _steps(files.settings):
+        _take(files, Step(step.questions) if no_check else step, None if asking else flags)
+    if platforms.tokens(files.settings) and not files.settings.llm.model:
+        note("Discord and Telegram need a model. Run `wellkept init` again once you have one.")
+    asyncio.run(_save_with_key(files))
+    if (token := files.settings.secret("DISCORD_TOKEN")) and not no_check:
+        _invite(token)
+    config = f" --config {files.config_path}" if given_config() else ""
+    click.echo(f"Start it with: wellkept{config}")
+
+
+def _take(files: SetupFiles, step: Step, flags: Mapping[str, str | None] | None) -> None:
+    """Without flags it asks, and asks again after a failure."""
+    while True:
+        answers = {q: flags[q.flag] if flags else _ask(q, files.settings) for q in step.questions}
+        try:
+            values = _additions(answers, files.settings)
+            settings = files.trial(values)
+        except OperatorError as error:
+            if flags:
+                raise
+            note(str(error).removeprefix(f"{files.config_path}: "))
+            continue
+        findings = asyncio.run(step.check(settings)) if step.check else []
+        print_findings(findings)
+        if flags and (faults := failed(findings)):
+            raise OperatorError(f"{faults[0].subject} failed, so nothing was written. Fix it, or add --no-check.")
+        if not (failed(findings) and values and click.confirm("Enter it again?", default=True, err=True)):
+            files.add(values)
+            return
+
+
+def _ask(question: Question, settings: Settings) -> str | None:
+    # With a model named, an empty address is a choice: OpenAI.
+    decided = _current(question, settings) or (question.name == "llm.base_url" and settings.llm.model)
+    if decided or not question.text:
+        return None
+    answer: str = click.prompt(question.text, "", show_default=False, hide_input=question.secret, err=True)
+    return answer
+
+
+def _current(question: Question, settings: Settings) -> Any:
+    """None while it has its default."""
+    if question.secret:
+        return settings.secret(question.name) or None
+    value = attrgetter(question.name)(settings)
+    return None if value == attrgetter(question.name)(Settings()) else value
+
+
+def _additions(answers: Mapping[Question, str | None], settings: Settings) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for question, answer in answers.items():
+        text, current = (answer or "").strip(), _current(question, settings)
+        if not text or text == current:
+            continue
+        if question.name.endswith((".admins", ".allow")):
+            ids = dict.fromkeys([*(current or ()), *text.replace(",", " ").split()])
+            values[question.name] = [int(item) if item.removeprefix("-").isdecimal() else item for item in ids]
+        elif current:
+            raise OperatorError(f"{question.name} is already set to something else. To change it, edit it by hand.")
+        else:
+            values[question.name] = text
+    return values
+
+
+async def _check_platform(name: str, settings: Settings) -> list[Finding]:
+    token = platforms.tokens(settings).get(name)
+    return await platforms.check(name, settings, token) if token else []
+
+
+async def _save_with_key(files: SetupFiles) -> None:
+    """The key is on disk before anything is sealed with it."""
+    async with existing_store(files.settings) as db:
+        header = None if db is None else await meta.get(db, "cipher")
+        if header:
+            cipher_for(header, files.settings.encryption_key)  # a new key would only hide that the old one is missing
+        elif db is not None:
+            await db.claim_exclusively()  # a running bot could not be started again with a key and a plain store
+    new_key = not files.settings.encryption_key
+    if new_key:
+        files.add({"WELLKEPT_KEY": secrets.token_hex(32)})
+    for path in files.save():
+        click.echo(f"Wrote {path}")
+    if new_key:
+        note(f"Copy WELLKEPT_KEY from {files.dotenv_path} to a safe place. Without it, the memory is lost for good.")
+    if header == "":
+        await encrypt(files.settings, time.time())
+        click.echo("Encrypted the existing database. Backups that were made before stay as they were.")
+
+
+def _invite(token: str) -> None:
+    from adapters.discord.checks import invitation_link
+
+    try:
+        click.echo(f"Invite the bot to a Discord server: {asyncio.run(invitation_link(token))}")
+    except OperatorError as error:
+        note(f"There is no invitation link yet. {error}")

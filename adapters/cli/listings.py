@@ -1,0 +1,58 @@
+"""`wellkept sessions` and `wellkept stats`: what the store holds, in counts."""
+
+from dataclasses import asdict
+from zoneinfo import ZoneInfo
+
+import click
+
+from adapters.cli.common import json_option, note, print_json, print_table, with_core
+from bot.clock import minute
+from bot.core import Core
+from storage import statistics
+
+
+@click.command()
+@json_option
+def sessions(as_json: bool) -> None:
+    """List the stored conversations, the most recently active first."""
+
+    async def show(core: Core) -> None:
+        found = await statistics.sessions(core.db)
+        zone = ZoneInfo(core.settings.bot.timezone)
+        if as_json:
+            print_json([asdict(session) for session in found])
+        elif found:
+            rows = [
+                (
+                    s.key,
+                    s.space,
+                    s.messages,
+                    s.summaries,
+                    s.facts,
+                    minute(s.last_at, zone) if s.last_at else "",
+                    s.title,
+                )
+                for s in found
+            ]
+            print_table(rows, ("Session", "Space", "Messages", "Summaries", "Facts", "Last message", "Title"))
+        else:
+            note("No conversations are stored yet.")
+
+    with_core(show)
+
+
+@click.command()
+@json_option
+def stats(as_json: bool) -> None:
+    """Count what is stored, the background jobs, and the tokens spent."""
+
+    async def show(core: Core) -> None:
+        totals = asdict(await statistics.totals(core.db))
+        if as_json:
+            print_json(totals)
+        else:
+            spent = totals.pop("usage")
+            figures = totals | {"model_calls": spent.pop("calls")} | spent | {"cost": f"{spent['cost']:,.4f}"}
+            print_table((name.replace("_", " ").capitalize(), value) for name, value in figures.items())
+
+    with_core(show)

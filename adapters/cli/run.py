@@ -1,0 +1,77 @@
+"""`wellkept run`: every platform that has a token, in one process."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack
+
+import click
+
+from adapters.cli import platforms
+from adapters.cli.chat import open_chat
+from adapters.cli.common import current_settings, require_model
+from adapters.cli.stopping import run_until_signalled
+from bot.codes import claim_code
+from bot.core import open_core
+from bot.errors import OperatorError
+from bot.gateway import Gateway, open_gateway
+from bot.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+def run() -> None:
+    """Run each platform that has a token, until SIGINT or SIGTERM. With no token, open the terminal chat."""
+    settings = current_settings()
+    tokens = platforms.tokens(settings)
+    if not tokens:
+        open_chat(settings)
+    elif not settings.llm.model:
+        raise OperatorError("A token is set, but no model. Set llm.model in the config, or run `wellkept init`.")
+    elif received := run_until_signalled(serve(settings, tokens)):
+        log.info("Stopped by %s.", received.name)
+
+
+async def serve(settings: Settings, tokens: Mapping[str, str]) -> None:
+    """Runs until it is cancelled. Raises OperatorError if a platform cannot start, or the last one stops."""
+    connections: dict[str, asyncio.Task[None]] = {}
+    async with open_core(settings) as core, AsyncExitStack() as after_gateway:
+        await require_model(core)
+        await core.recall.start(wait=False)
+        # The platforms stay connected while the gateway closes, so that running answers can still be sent.
+        after_gateway.push_async_callback(_disconnect, connections.values())
+        async with open_gateway(core) as gateway:
+
+            def connected() -> dict[str, bool]:
+                return {name: name in gateway.platforms and not task.done() for name, task in connections.items()}
+
+            if settings.monitoring.port:
+                from adapters.monitoring import Monitor
+
+                await after_gateway.enter_async_context(Monitor(core, gateway.activity, connected).serving())
+            if code := await claim_code(core):
+                click.echo(f"The bot has no operator yet. To become one, send it this in a private chat: /claim {code}")
+            for name, token in tokens.items():
+                connections[name] = asyncio.create_task(platforms.connect(name, gateway, token), name=name)
+            await _supervise(set(connections.values()), gateway)
+
+
+async def _supervise(running: set[asyncio.Task[None]], gateway: Gateway) -> None:
+    """One platform carries on without another, unless that one never got started."""
+    while running:
+        ended, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        for task in ended:
+            name, error = task.get_name(), task.exception()
+            if error and (name not in gateway.platforms or not running):
+                raise error
+            if isinstance(error, OperatorError):
+                log.error("%s has stopped until the next start. %s", name.title(), error)
+            else:
+                log.error("%s has stopped until the next start.", name.title(), exc_info=error)
+
+
+async def _disconnect(connections: Collection[asyncio.Task[None]]) -> None:
+    for task in connections:
+        task.cancel()
+    await asyncio.gather(*connections, return_exceptions=True)

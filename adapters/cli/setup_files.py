@@ -1,0 +1,93 @@
+"""Adds to the config and its `.env` file, keeping every value and comment that they already hold."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from adapters.cli.template import starting_config
+from bot.errors import OperatorError
+from bot.settings import Settings
+from bot.settings.loading import parse_settings, read_text
+
+DOTENV_HEADER = "# wellkept's secrets. Keep this file private, and keep a copy of WELLKEPT_KEY somewhere else.\n"
+
+
+class SetupFiles:
+    def __init__(self, config_path: Path) -> None:
+        self.config_path = config_path
+        self.dotenv_path = config_path.with_name(".env")
+        self._saved = read_text(config_path) if os.path.lexists(config_path) else None
+        self._config = starting_config() if self._saved is None else self._saved
+        self._secrets: dict[str, str] = {}
+        self.settings = parse_settings(self._config, config_path)
+        """As they will be once the files are saved."""
+
+    def trial(self, values: Mapping[str, Any]) -> Settings:
+        """The settings with these values too. A name is `section.key`, or a variable. Raises OperatorError."""
+        config, secrets = self._with(values)
+        return parse_settings(config, self.config_path, secrets)
+
+    def add(self, values: Mapping[str, Any]) -> None:
+        self.settings = self.trial(values)
+        self._config, self._secrets = self._with(values)
+
+    def save(self) -> list[Path]:
+        """Returns the files that changed."""
+        contents = {}
+        if self._secrets:
+            saved = read_text(self.dotenv_path) if os.path.lexists(self.dotenv_path) else DOTENV_HEADER
+            added = [f"{name}={_quoted(value)}" for name, value in self._secrets.items()]
+            contents[self.dotenv_path] = "\n".join([saved.rstrip("\n"), *added, ""])
+        if self._config != self._saved:
+            contents[self.config_path] = self._config
+        for path, text in contents.items():
+            _replace(path, text, private=path == self.dotenv_path)
+        return list(contents)
+
+    def _with(self, values: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+        document, secrets = tomlkit.parse(self._config), dict(self._secrets)
+        for name, value in values.items():
+            if "." in name:
+                section, key = name.split(".")
+                table = document.setdefault(_as_written(document, section), tomlkit.table())
+                key = _as_written(table, key)
+                if isinstance(listed := table.get(key), list):  # in place, which keeps the comments inside it
+                    listed.extend([item for item in value if str(item) not in map(str, listed)])
+                else:
+                    table[key] = value
+            else:
+                secrets[name] = value
+        return document.as_string(), secrets
+
+
+def _as_written(table: Mapping[str, Any], key: str) -> str:
+    return next((written for written in table if written.strip().lower() == key), key)
+
+
+def _quoted(value: str) -> str:
+    """Only where it is needed, because Docker's --env-file would keep the quotes."""
+    if all(char.isalnum() or char in "-_.:/+=" for char in value):
+        return value
+    return "'{}'".format(value.replace("\\", "\\\\").replace("'", "\\'"))
+
+
+def _replace(path: Path, text: str, *, private: bool) -> None:
+    """A crash leaves the old file or the new one, whole."""
+    try:
+        target = path.resolve()
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            if private or target.exists():
+                draft.chmod(0o600 if private else target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise OperatorError(f"Cannot write {path}: {error.strerror}. Choose another place with --config.") from None

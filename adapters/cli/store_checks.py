@@ -1,0 +1,77 @@
+"""What `doctor` finds out about the database, without creating, migrating or writing to it."""
+
+import os
+import time
+from pathlib import Path
+
+from adapters.cli.checks import existing_store, failure
+from adapters.findings import Finding
+from bot import work
+from bot.settings import Settings
+from storage import backup, jobs, meta, migrations
+from storage.cipher import cipher_for, new_cipher
+from storage.connection import Database
+from storage.errors import StorageError
+
+STUCK_ATTEMPTS = 3
+OVERDUE_SECONDS = 3600
+
+
+async def check_store(settings: Settings) -> tuple[list[Finding], str | None]:
+    """The findings, and the embedding model that the stored vectors are from."""
+    try:
+        async with existing_store(settings) as db:
+            if db is None:
+                return [_room_for(settings.database_url), _encryption(None, settings.encryption_key)], None
+            database = await _database(db, settings.database_url)
+            if database.status == "failed":
+                return [database], None
+            encryption = _encryption(await meta.get(db, "cipher") or "", settings.encryption_key)
+            return [database, encryption, await _jobs(db)], await meta.get(db, "embedding_model")
+    except StorageError as error:
+        return [failure("Database", error)], None
+
+
+def _room_for(url: str) -> Finding:
+    if "://" not in url:
+        folder = next(parent for parent in Path(url).parents if os.path.lexists(parent))
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            return Finding("Database", "failed", f"It cannot be created in {folder}.", "Change storage.url.")
+    return Finding("Database", "ok", "There is none yet. The first start creates it.")
+
+
+async def _database(db: Database, url: str) -> Finding:
+    found, newest = await migrations.version(db), len(migrations.steps())
+    if found > newest:
+        detail = f"It has format {found}, and this wellkept reads up to {newest}."
+        return Finding("Database", "failed", detail, "Upgrade wellkept.")
+    if db.dialect != "sqlite":
+        return Finding("Database", "ok", "The server answers.")
+    if not await backup.is_intact(db):
+        return Finding("Database", "failed", f"{url} is damaged.", "Run `wellkept restore BACKUP`.")
+    if not (os.access(url, os.W_OK) and os.access(Path(url).parent, os.W_OK)):
+        return Finding("Database", "failed", f"{url} is read-only.", "Make it and its folder writable.")
+    return Finding("Database", "ok", f"{url} is intact.")
+
+
+def _encryption(header: str | None, key: str) -> Finding:
+    """`header` is None before there is a store."""
+    try:
+        new_cipher(key) if header is None else cipher_for(header, key)
+    except StorageError as error:
+        return failure("Encryption", error)
+    if key:
+        return Finding("Encryption", "ok", "It is on.")
+    return Finding("Encryption", "warning", "It is off. Discord's terms ask for it.", "Run `wellkept init`.")
+
+
+async def _jobs(db: Database) -> Finding:
+    if failing := await jobs.failing(db):
+        worst = failing[0]
+        detail = f"{len(failing)} failing. `{worst.kind}` has failed {worst.attempts} times: {worst.error}"
+        fix = "Remove that cause, then send /admin retry to the bot."
+        return Finding("Jobs", "failed" if worst.attempts >= STUCK_ATTEMPTS else "warning", detail, fix)
+    if await jobs.due(db, [work.SCRUB], time.time() - OVERDUE_SECONDS, 1):
+        detail = "Erased text has been waiting over an hour to be scrubbed from the files."
+        return Finding("Jobs", "warning", detail, "Run the bot.")
+    return Finding("Jobs", "ok", "None is stuck.")

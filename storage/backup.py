@@ -1,5 +1,6 @@
 """The SQL of copying a SQLite store, of checking a copy, and of what a restored one takes over from the old."""
 
+import sys
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from storage.errors import StorageError
 from storage.opening import connect
 from storage.records import AccountId, Mining
 from storage.tombstones import Tombstone
+
+_IN_USE_BYTE = 128
+"""Every process that has a database open in WAL mode holds a shared lock on this byte of its index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,22 @@ async def existing(url: str) -> AsyncIterator[Database]:
         yield db
     finally:
         await db.close()
+
+
+def is_open_elsewhere(path: Path) -> bool:
+    """Works on a database that is too damaged to open. Call it while this process does not have it open."""
+    if sys.platform == "win32":
+        return False  # there, a file that is open cannot be replaced
+    import fcntl
+
+    try:
+        with Path(f"{path}-shm").open("rb+") as index:
+            fcntl.lockf(index, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _IN_USE_BYTE)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
 
 
 async def copy(db: Database, empty_file: Path) -> None:

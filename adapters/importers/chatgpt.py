@@ -1,5 +1,6 @@
 """ChatGPT's conversations.json: a list of conversations, each a tree that holds every edit and regeneration."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from bot.transfer.chats import Chat, Line, Skip
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_:-]{1,100}$")]
 _SPOKEN = ("text", "multimodal_text", "code")
+_CITATION = re.compile("\ue200cite\ue202[^\ue200\ue201]*\ue201")
 
 
 class _Node(Record):
@@ -118,4 +120,4 @@ def _is_spoken(message: _Message) -> bool:
 def _text(content: _Content) -> str:
     """A part is a text, a picture, or a voice message's transcript."""
     parts = (part.get("text") if isinstance(part, dict) else part for part in content.parts or [content.text])
-    return "\n".join(part for part in parts if isinstance(part, str) and part)
+    return _CITATION.sub("", "\n".join(part for part in parts if isinstance(part, str) and part))

@@ -71,8 +71,8 @@ def chats(document: Document, context: Context) -> Iterator[Chat]:
         return
     senders, peeked = peek(lines)
     name = f"discord-{channel.id}"
-    if len(senders) == 2 and None in senders:
-        yield Chat(key, None, peeked, owner=senders[0] or senders[1], with_assistant=True)
+    if None in senders:
+        yield Chat(key, None, peeked, owner=next(filter(None, senders), None), with_assistant=True)
     elif len(senders) == 2 and len(other_bots) == 1:
         yield context.foreign_chat(name, title, as_assistant(other_bots.pop(), peeked), with_assistant=True)
     else:

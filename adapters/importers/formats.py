@@ -16,7 +16,7 @@ from bot.core import Core
 from bot.errors import OperatorError
 from bot.settings import Settings
 from bot.transfer import archive, personal
-from bot.transfer.chats import Chat, Report
+from bot.transfer.chats import Chat, Report, Skip
 from bot.transfer.importing import import_chats
 from bot.transfer.merging import import_archive
 
@@ -59,12 +59,14 @@ async def import_files(
             await import_chats(core, export.chats(export.document, context), report, tick)
         else:
             await import_archive(core, export.document, report, tick)
+    if report.skipped[Skip.MALFORMED] and not (report.stored or report.sessions):
+        raise OperatorError("Nothing was imported: the messages' ids, senders or times are missing or malformed.")
     return report
 
 
 def _recognised(document: Document) -> _Export:
     match document.outline:
-        case {"format": archive.FORMAT, "version": archive.VERSION}:
+        case {"format": archive.FORMAT, "version": version} if str(version) == str(archive.VERSION):
             return _Export(document, sum(count(document.outline.get(n)) for n in archive.SECTIONS.values()), None)
         case {"format": archive.FORMAT}:
             raise document.refusal(f"is not in export format {archive.VERSION}, which this wellkept reads. Upgrade it.")

@@ -6,13 +6,15 @@ from itertools import chain, islice
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from bot.transfer.chats import Chat, Line, Skip, foreign_key
 
 _PEEKED_LINES = 10_000
 
-Seconds = Annotated[float, Field(ge=0, lt=2**35)]
+_LATEST = 2**35
+# A larger time is in milliseconds.
+Seconds = Annotated[float, Field(ge=0, lt=1000 * _LATEST), AfterValidator(lambda t: t if t < _LATEST else t / 1000)]
 Number = Annotated[int, Field(ge=-(2**64), le=2**64)]
 
 

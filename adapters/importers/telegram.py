@@ -27,7 +27,7 @@ class _Header(Record):
 
 class _Message(Record):
     id: Number
-    date: datetime | None = None
+    date: Any = None
     date_unixtime: Seconds | None = None
     name: str | None = Field(None, alias="from")
     from_id: str | None = None
@@ -51,7 +51,7 @@ def chats(document: Document, context: Context) -> Iterator[Chat]:
         records = document.records(path)
         for header, outline in zip(headers[path], outlines, strict=True):
             own = islice(records, count(outline.get("messages")))
-            yield _chat(header, own, context)
+            yield _chat(header, own, _exporter(document.outline), context)
             deque(own, maxlen=0)
 
 
@@ -69,18 +69,25 @@ def _lists(outline: Any) -> dict[str, list[dict[str, Any]]]:
     return {}
 
 
-def _chat(header: _Header, records: Iterator[Any], context: Context) -> Chat:
+def _exporter(outline: Any) -> str | None:
+    match outline:
+        case {"personal_information": {"user_id": int(user_id)}}:
+            return _key("user", user_id)
+    return None
+
+
+def _chat(header: _Header, records: Iterator[Any], exporter: str | None, context: Context) -> Chat:
     title = header.name or ""
     shared_ids = header.type in _WITH_SHARED_IDS
     key = _key("channel" if shared_ids else "chat" if header.type == "private_group" else "user", header.id)
     lines = (_line(record, key, shared_ids, context) for record in records)
     if shared_ids or header.type == "private_group":
         return Chat(key, key, lines, title, title)
-    # A private chat's id is that of the other side, so only its messages say whose chat it is.
+    # A private chat's id is that of the other side, so its messages must say whose chat it is.
     senders, peeked = peek(lines)
-    person = next((sender for sender in senders if sender not in (None, key)), None)
-    if person and key in context.bot_keys:
-        return Chat(person, None, peeked, owner=person, with_assistant=True)
+    person = next((sender for sender in (*senders, exporter) if sender not in (None, key)), None)
+    if key in context.bot_keys:
+        return Chat(person or key, None, peeked, owner=person, with_assistant=True)
     name = f"telegram-{header.id}" + (f"-{person.partition(':')[2]}" if person else "")
     if header.type == "bot_chat":
         if not any(bot_key.startswith("telegram:") for bot_key in context.bot_keys):
@@ -92,7 +99,7 @@ def _chat(header: _Header, records: Iterator[Any], context: Context) -> Chat:
 
 
 def _line(record: Any, chat_key: str, shared_ids: bool, context: Context) -> Line | Skip:
-    if isinstance(record, dict) and record.get("type", "message") != "message":
+    if isinstance(record, dict) and record.get("type") in ("service", "unsupported"):
         return Skip.NOTICE
     try:
         message = _Message.model_validate(record)
@@ -119,10 +126,14 @@ def _line(record: Any, chat_key: str, shared_ids: bool, context: Context) -> Lin
 def _time(message: _Message, context: Context) -> int | None:
     if message.date_unixtime is not None:
         return int(message.date_unixtime)
-    if message.date is None or not 1970 < message.date.year < 3000:
+    try:
+        local = datetime.fromisoformat(message.date)
+    except (TypeError, ValueError):
+        return None
+    if not 1970 < local.year < 3000:
         return None
     context.notes.add(f"This export's times have no zone, so they were read as {context.zone.key} (bot.timezone).")
-    return int(message.date.replace(tzinfo=message.date.tzinfo or context.zone).timestamp())
+    return int(local.replace(tzinfo=local.tzinfo or context.zone).timestamp())
 
 
 def _key(kind: str, bare_id: int) -> str:

@@ -31,7 +31,7 @@ def _strategy(name: str) -> str:
 
 Key = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Count = Annotated[int, Field(ge=0, le=END_OF_TIME)]
-Time = Annotated[int, Field(ge=0, lt=2**37)]
+Time = Annotated[int, Field(ge=0, lt=253_402_214_400)]  # the last day of the year 9999
 Days = Annotated[int, Field(ge=0, lt=2**31)]
 Zone = Annotated[str, AfterValidator(_zone)]
 

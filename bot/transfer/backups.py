@@ -57,6 +57,8 @@ async def restore(settings: Settings, path: Path, clock: Clock) -> Restored:
 
 async def _claim(claim: AsyncExitStack, database: Path) -> Wishes | None:
     """Keeps others out of the current store, and reads it. None if it is missing or damaged."""
+    if backup.is_open_elsewhere(database):
+        raise BusyError(f"{database} is in use. Stop the bot and the console, then try again.")
     try:
         db = await claim.enter_async_context(backup.existing(str(database)))
         await db.claim_exclusively()

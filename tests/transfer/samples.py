@@ -61,7 +61,7 @@ def conversation(conversation_id="c1", question="Which oboe reed?"):
         "discarded": node("q", "assistant", "A hard one.", 2),
         "call": node("q", "assistant", "search(reeds)", 3, recipient="browser"),
         "result": node("call", "tool", "3 results", 4),
-        "a": node("result", "assistant", "A soft one.", 5),
+        "a": node("result", "assistant", "A soft one.\ue200cite\ue202turn0search1\ue201", 5),
     }
     return {"title": "Reeds", "create_time": T0, "conversation_id": conversation_id, "mapping": mapping} | {
         "current_node": "a"

@@ -1,5 +1,7 @@
 import asyncio
 import sqlite3
+import sys
+from asyncio.subprocess import PIPE
 from contextlib import closing
 
 import pytest
@@ -87,6 +89,19 @@ async def test_opt_outs_deleted_facts_and_forget_me_hold(store, saved):
 async def test_restore_refuses_while_the_bot_runs(store, saved):
     with pytest.raises(BusyError, match="Stop the bot"):
         await backups.restore(store.settings, saved, store.clock)
+
+
+async def test_restore_refuses_while_a_bot_runs_on_a_lost_database(store, saved):
+    await store.close()
+    script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('SELECT * FROM meta'); input('open')"
+    bot = await asyncio.create_subprocess_exec(sys.executable, "-c", script, store.path, stdin=PIPE, stdout=PIPE)
+    try:
+        await bot.stdout.readexactly(4)
+        store.path.unlink()
+        with pytest.raises(BusyError, match="Stop the bot"):
+            await backups.restore(store.settings, saved, store.clock)
+    finally:
+        await bot.communicate(b"\n")
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,23 @@
 import inspect
 import json
 import re
+from dataclasses import asdict
 
 import pytest
 
 from bot import erasure, work
 from bot.errors import OperatorError
+from bot.transfer import archive
 from bot.transfer.chats import Skip
 from storage import erasure as rules
 from storage import exporting, facts, jobs, people, reminders, sessions, summaries
-from storage.records import Kind
+from storage.records import Kind, Options
 from tests.transfer import history
 from tests.transfer.samples import INES, T0
 from tests.transfer.test_formats import saved_in_other_ways
 
 NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled"}
-MADE_AGAIN = {"terms", "vector", "vector_model", "stamp", "erasures", "version", "holder", "held_until"}
+LEFT_OUT = {"unanswered", "terms", "vector", "vector_model", "stamp", "erasures", "version", "holder", "held_until"}
 
 
 @pytest.fixture
@@ -45,7 +47,8 @@ async def test_export_import_export_gives_the_same_content(store, new_store, exp
 async def test_a_new_column_is_not_left_out_unnoticed(store):
     read = set(re.findall(r"\w+", inspect.getsource(exporting)))
     for table in rules.RULES.keys() - NOT_EXPORTED:
-        assert set(await store.db.column("SELECT name FROM pragma_table_info(?)", table)) <= read | MADE_AGAIN
+        assert set(await store.db.column("SELECT name FROM pragma_table_info(?)", table)) <= read | LEFT_OUT
+    assert archive.Options.model_fields.keys() == asdict(Options()).keys()
 
 
 async def test_it_reads_the_same_however_it_was_saved(new_store, export):

@@ -88,7 +88,7 @@ async def test_telegram_text_senders_and_skips(store):
     report = await store.load(
         telegram(
             said(1, 1, ["see the ", link]),
-            said(2, 2, None, rich_message=blocks),
+            said(2, 2, None, date="31.01.2024", at=T0 * 1000 + 20_000, rich_message=blocks),
             said(3, 0, "notice", from_id="channel77"),
             said(4, 1, "", poll={"question": "When?", "answers": [{"text": "Now", "voters": 1}]}),
             said(5, 1, "", photo="a.jpg"),

@@ -156,6 +156,11 @@ async def test_what_was_forgotten_after_an_import_does_not_return_with_the_next(
     assert (report.stored, report.skipped[Skip.FORGOTTEN], await store.texts()) == (0, 2, left)
 
 
+async def test_a_chat_in_which_only_the_bot_speaks_brings_nothing(store):
+    report = await store.load(telegram(said(1, BOT, "Reminder: Zolvarin"), kind="bot_chat", chat_id=BOT))
+    assert (report.sessions, report.skipped) == ({}, {Skip.DERIVED: 1})
+
+
 async def test_opt_outs_and_retention_hold(new_store):
     store = await new_store(memory={"retention_days": 200})
     await store.choose(INES, "opted_out", 1)

@@ -45,6 +45,7 @@ FAULTS = {
     "huge exponent": (b"[1e99999999999999999999999]", "number"),
     "packed too well": (zipped("result.json", b" " * 2**25), "200 times its size"),
     "a later format": (b'{"format": "wellkept", "version": 2}', "Upgrade"),
+    "no usable message": (telegram(said(1, 1, "hi", date_unixtime=None, date="01/02/2024")), "times are missing"),
     "no chat id": (b'{"id": "x", "type": "private_group", "messages": []}', "numeric id"),
 }
 

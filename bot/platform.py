@@ -167,5 +167,5 @@ class Platform(Protocol):
     def link(self, space: str | None, session: str, message_id: str) -> str | None:
         """The address of an original message, where the platform has one."""
 
-    async def erased(self, session: str, texts: Collection[str] | None) -> None:
-        """Removes the adapter's own copies of forgotten messages. None means all of the session's."""
+    async def erased(self, session: str) -> None:
+        """Something was forgotten there: the adapter drops whatever text of the session it holds."""

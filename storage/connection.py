@@ -53,6 +53,8 @@ class Database(Reader):
     """Reads see what is committed, and never wait for a writer. Any method may raise StorageError."""
 
     dialect: str
+    is_shared = False
+    """Whether several bot processes may serve the same chats from it."""
 
     @abstractmethod
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:

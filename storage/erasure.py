@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from storage import messages, sessions
 from storage.connection import Reader, Transaction
-from storage.records import AccountId, Message, MessageId, SessionId, SpaceId
+from storage.records import POSITIONS_PER_SECOND, AccountId, Message, MessageId, SessionId, SpaceId
 from storage.tombstones import BOT_KEY, Tombstone
 
 RULES = {
@@ -25,6 +25,7 @@ RULES = {
     "codes": "hold digests only, expire, and are deleted with /forget me",
     "usage": "holds counts only; /forget me detaches all but this month's, which the caps need",
     "jobs": "hold ids only; a running job is stopped, and a late result is refused",
+    "handled": "holds ids only, and expires",
     "tombstones": "kept: ids and times only",
     "access_rules": "kept: the operator's list of ids",
     "audit": "kept: ids and counts only",
@@ -49,6 +50,35 @@ async def matching(db: Reader, tombstone: Tombstone) -> list[Message]:
     return await messages.select(db, " AND ".join(conditions), *arguments)
 
 
+async def expired(db: Reader, before: int, *, session_id: SessionId) -> list[MessageId]:
+    """Positions follow the times closely, so the session's index finds them."""
+    sql = "SELECT id FROM messages WHERE session_id = ? AND position < ? AND sent_at < ?"
+    return await db.column(sql, session_id, (before + 86_400) * POSITIONS_PER_SECOND, before)
+
+
+async def expired_by(db: Reader, before: int, *, account_id: AccountId) -> list[MessageId]:
+    return await db.column("SELECT id FROM messages WHERE account_id = ? AND sent_at < ?", account_id, before)
+
+
+async def page(
+    db: Reader,
+    account_ids: Collection[AccountId] | None,
+    session_ids: Collection[SessionId] | None,
+    after: MessageId,
+    limit: int,
+) -> list[Message]:
+    """The next messages by these accounts, or in reply to them, in these sessions. None means any."""
+    conditions, arguments = "m.id > ?", list[object]([after])
+    if account_ids is not None:
+        own = "SELECT id FROM messages WHERE account_id IN ?"
+        conditions += f" AND m.id IN ({own} UNION SELECT id FROM messages WHERE parent_id IN ({own}))"
+        arguments += [list(account_ids)] * 2
+    if session_ids is not None:
+        conditions += " AND m.session_id IN ?"
+        arguments.append(list(session_ids))
+    return await messages.select(db, f"{conditions} ORDER BY m.id LIMIT ?", *arguments, limit)
+
+
 async def attached_to(db: Reader, message_ids: Collection[MessageId]) -> list[Message]:
     """The replies to these messages, and the files and transcripts that came with them."""
     return await messages.select(db, "m.parent_id IN ?", list(message_ids))
@@ -66,8 +96,8 @@ async def tombstones_for(db: Reader, erased: Collection[Message]) -> list[Tombst
     tombstones = []
     for message in erased:
         session, sender, at = places[message.session_id], keys.get(message.account_id, BOT_KEY), message.sent_at
-        for platform_id in (message.platform_id, *parts[message.id]):
-            tombstones.append(Tombstone(session.space_key, session.key, sender, platform_id, at, at))
+        ids = (message.platform_id, *parts[message.id])
+        tombstones += [Tombstone(session.space_key, session.key, sender, each, at, at) for each in ids]
         former_space, moved, former_id = (message.platform_id or "").partition(sessions.MOVED_MARK)
         if moved:  # an older backup or export still has it under the group's former id
             tombstones.append(Tombstone(former_space, former_space, sender, former_id, at, at))

@@ -41,16 +41,18 @@ async def due(db: Reader, kinds: Collection[str], now: float, limit: int) -> lis
     return [Job(*row) for row in rows]
 
 
-async def is_owed(db: Reader, kind: str, subject: int) -> bool:
-    return bool(await db.row("SELECT 1 FROM jobs WHERE kind = ? AND subject = ?", kind, subject))
+async def find(db: Reader, kind: str, subject: int) -> Job | None:
+    row = await db.row(f"SELECT {_COLUMNS} FROM jobs WHERE kind = ? AND subject = ?", kind, subject)
+    return Job(*row) if row else None
 
 
 async def claim(tx: Transaction, kind: str, subject: int, holder: str, now: float, until: float) -> Job | None:
-    """None if the job is done, backing off, or held by somebody else."""
+    """None if the job is done, not due, backing off, or held by somebody else."""
     row = await tx.row(
         f"""UPDATE jobs SET holder = ?, held_until = ?
-            WHERE kind = ? AND subject = ? AND not_before <= ? AND held_until <= ? RETURNING {_COLUMNS}""",
-        *(holder, until, kind, subject, now, now),
+            WHERE kind = ? AND subject = ? AND due_at <= ? AND not_before <= ? AND held_until <= ?
+            RETURNING {_COLUMNS}""",
+        *(holder, until, kind, subject, now, now, now),
     )
     return Job(*row) if row else None
 

@@ -72,7 +72,7 @@ async def append(tx: Transaction, session: Session, draft: Draft) -> MessageId:
 
 
 async def insert(tx: Transaction, session: Session, draft: Draft, position: int) -> MessageId:
-    first_id, *further_ids = draft.platform_ids or [None]
+    first_id, further_ids = next(iter(draft.platform_ids), None), draft.platform_ids[1:]
     message_id: MessageId = await tx.value(
         """INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes,
                                  parent_id, text, terms, stamp, unanswered)
@@ -103,6 +103,13 @@ async def rewrite(tx: Transaction, message: Message, text: str, terms: bytes) ->
 async def by_ids(db: Reader, message_ids: Collection[MessageId]) -> list[Message]:
     """For ids that the caller already has a right to. Otherwise use `visible`."""
     return await select(db, "m.id IN ? ORDER BY m.position, m.id", list(message_ids))
+
+
+async def unchanged(db: Reader, read_earlier: Collection[Message]) -> bool:
+    """Whether each still exists, with the same text."""
+    rows = await db.fetch("SELECT id, text FROM messages WHERE id IN ?", [message.id for message in read_earlier])
+    texts = {row[0]: db.unseal(row[1]) for row in rows}
+    return all(texts.get(message.id) == message.text for message in read_earlier)
 
 
 async def visible(db: Reader, audience: Audience, message_ids: Collection[MessageId]) -> list[Message]:
@@ -141,13 +148,29 @@ async def between(
     return await select(db, clauses, session_id, first_position, last_position, limit)
 
 
-async def children(db: Reader, parent_ids: Collection[MessageId], kind: Kind) -> list[Message]:
-    return await select(db, "m.parent_id IN ? AND m.kind = ? ORDER BY m.position", list(parent_ids), kind.value)
+async def has_at_least(db: Reader, session_id: SessionId, first_position: int, count: int) -> bool:
+    sql = "SELECT 1 FROM messages WHERE session_id = ? AND position >= ? ORDER BY position LIMIT 1 OFFSET ?"
+    return bool(await db.fetch(sql, session_id, first_position, count - 1))
+
+
+async def attached(db: Reader, parent_ids: Collection[MessageId]) -> list[Message]:
+    """The text of the pictures, voice notes and files that came with these messages."""
+    return await select(db, "m.parent_id IN ? AND m.kind <> 'reply' ORDER BY m.position", list(parent_ids))
 
 
 async def unanswered(db: Reader, session_id: SessionId) -> list[Message]:
     clauses = "m.id IN (SELECT id FROM messages WHERE session_id = ? AND unanswered = 1) ORDER BY m.position"
     return await select(db, clauses, session_id)
+
+
+async def sessions_with_news(db: Reader, account_ids: Collection[AccountId], since: int) -> list[SessionId]:
+    """Where these accounts have lately said something that no facts have been taken from."""
+    return await db.column(
+        """SELECT DISTINCT session_id FROM messages
+           WHERE account_id IN ? AND sent_at >= ? AND kind = 'said' AND mining = 'due' """,
+        list(account_ids),
+        since,
+    )
 
 
 async def set_unanswered(tx: Transaction, message_ids: Collection[MessageId], waiting: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from storage.connection import Reader, Row, Transaction
-from storage.records import Account, AccountId, PersonId, SpaceId
+from storage.records import Account, AccountId, Message, PersonId, SpaceId
 
 _SELECT = """
     SELECT a.id, a.key, a.name, a.greeted, a.unrecorded_until, p.id, p.timezone, p.language, p.retention_days,
@@ -118,3 +118,8 @@ async def first_appearance(db: Reader, account_id: AccountId, space_id: SpaceId)
         "SELECT first_at FROM appearances WHERE account_id = ? AND space_id = ?", account_id, space_id
     )
     return first_at
+
+
+async def addressee(db: Reader, reply: Message) -> AccountId | None:
+    account_id: AccountId | None = await db.value("SELECT account_id FROM messages WHERE id = ?", reply.parent_id)
+    return account_id

@@ -13,15 +13,16 @@ class Reminder:
     session_id: SessionId
     due_at: int
     text: str
+    language: str
 
 
 async def _where(db: Reader, condition: str, *arguments: object) -> list[Reminder]:
     rows = await db.fetch(
-        f"""SELECT r.id, r.message_id, m.session_id, r.due_at, r.text FROM reminders r
+        f"""SELECT r.id, r.message_id, m.session_id, r.due_at, r.text, r.language FROM reminders r
             JOIN messages m ON m.id = r.message_id WHERE {condition} ORDER BY r.due_at, r.id""",
         *arguments,
     )
-    return [Reminder(row[0], row[1], row[2], row[3], db.unseal(row[4])) for row in rows]
+    return [Reminder(row[0], row[1], row[2], row[3], db.unseal(row[4]), row[5]) for row in rows]
 
 
 async def find(db: Reader, reminder_id: int) -> Reminder | None:
@@ -33,10 +34,10 @@ async def of_person(db: Reader, account_id: AccountId) -> list[Reminder]:
     return await _where(db, f"m.account_id + 0 IN ({linked})", account_id)  # "+ 0": start from the few reminders
 
 
-async def add(tx: Transaction, message_id: MessageId, due_at: int, text: str) -> int:
+async def add(tx: Transaction, message_id: MessageId, due_at: int, text: str, language: str) -> int:
     reminder_id: int = await tx.value(
-        "INSERT INTO reminders (message_id, due_at, text) VALUES (?, ?, ?) RETURNING id",
-        *(message_id, due_at, tx.seal(text)),
+        "INSERT INTO reminders (message_id, due_at, text, language) VALUES (?, ?, ?, ?) RETURNING id",
+        *(message_id, due_at, tx.seal(text), language),
     )
     return reminder_id
 

@@ -32,7 +32,7 @@ async def removal(db: Reader, space_id: SpaceId) -> tuple[str, int] | None:
 
 
 async def move(tx: Transaction, old_key: str, new_key: str) -> None:
-    """Gives a group's space and its one session a new key. Message ids start again there, so the old ones are marked."""
+    """Gives a group's space and session a new key. Message ids start again there, so the old ones are marked."""
     await tx.execute(
         """INSERT INTO tombstones (space_key, session_key, account_key, platform_id, first_at, last_at)
            SELECT ?, ?, account_key, ? || platform_id, first_at, last_at FROM tombstones WHERE space_key = ?""",

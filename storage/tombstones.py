@@ -35,11 +35,6 @@ async def after(db: Reader, tombstone_id: int) -> list[tuple[int, Tombstone]]:
     return [(row[0], Tombstone(*row[1:])) for row in rows]
 
 
-async def is_stored_or_buried(db: Reader, session_key: str, platform_id: str) -> bool:
-    """Whether a message that a platform delivers has been here before."""
-    found = await db.fetch(
-        """SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session_id WHERE s.key = ? AND m.platform_id = ?
-           UNION ALL SELECT 1 FROM tombstones WHERE session_key = ? AND platform_id = ?""",
-        *[session_key, platform_id] * 2,
-    )
-    return bool(found)
+async def is_buried(db: Reader, session_key: str, platform_id: str) -> bool:
+    sql = "SELECT 1 FROM tombstones WHERE session_key = ? AND platform_id = ?"
+    return bool(await db.fetch(sql, session_key, platform_id))

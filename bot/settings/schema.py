@@ -76,7 +76,9 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
 
 
 class Bot(Section):
@@ -277,6 +279,8 @@ class Settings(Section):
     @model_validator(mode="after")
     def _named_models_are_complete(self) -> Self:
         for name, endpoint in self.models.items():
+            if name == "default":
+                raise ValueError("models.default is the name of [llm] itself: give this model another name")
             if not endpoint.model:
                 raise ValueError(f"models.{name}.model is missing: name the model at that endpoint")
         return self

@@ -149,7 +149,8 @@ CREATE TABLE reminders (
     id SERIAL,
     message_id BIGINT NOT NULL REFERENCES messages (id) ON DELETE CASCADE,
     due_at BIGINT NOT NULL,
-    text BLOB NOT NULL
+    text BLOB NOT NULL,
+    language TEXT NOT NULL DEFAULT 'en'
 );
 CREATE INDEX reminders_by_message ON reminders (message_id);
 
@@ -182,6 +183,14 @@ CREATE TABLE tombstones (
 );
 CREATE INDEX tombstones_by_space ON tombstones (space_key, last_at);
 CREATE INDEX tombstones_by_message ON tombstones (session_key, platform_id);
+
+-- The ids of events that were dealt with but not stored, for as long as a platform may deliver them again.
+CREATE TABLE handled (
+    session_key TEXT NOT NULL,
+    platform_id TEXT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (session_key, platform_id)
+);
 
 CREATE TABLE jobs (
     kind TEXT NOT NULL,

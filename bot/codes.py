@@ -1,0 +1,39 @@
+"""Short-lived, single-use codes. At 60 random bits and a limited rate of commands, they cannot be guessed."""
+
+import hashlib
+import secrets
+
+from bot.core import Core
+from storage import access, codes
+from storage.connection import Transaction
+from storage.records import AccountId
+
+LINK, LINK_MINUTES = "link", 10
+CLAIM, CLAIM_MINUTES = "claim", 24 * 60
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_LOOKALIKES = str.maketrans("OIL", "011", "- ")
+
+
+async def issue(core: Core, purpose: str, account_id: AccountId | None, minutes: int) -> str:
+    code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(3))
+    async with core.db.transaction() as tx:
+        await codes.put(tx, _digest(code), purpose, account_id, int(core.clock.now()) + minutes * 60)
+    return code
+
+
+async def redeem(tx: Transaction, core: Core, purpose: str, code: str) -> tuple[bool, AccountId | None]:
+    return await codes.take(tx, _digest(code), purpose, core.clock.now())
+
+
+async def has_operator(core: Core) -> bool:
+    settings = core.settings
+    return bool(settings.telegram.admins or settings.discord.admins or await access.keys_with(core.db, access.OPERATOR))
+
+
+async def claim_code(core: Core) -> str | None:
+    """The code that makes its sender the operator, while the bot has none."""
+    return None if await has_operator(core) else await issue(core, CLAIM, None, CLAIM_MINUTES)
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(code.upper().translate(_LOOKALIKES).encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""The chat commands. Each is declared once, as data, beside its handler."""

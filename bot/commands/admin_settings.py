@@ -1,0 +1,150 @@
+"""A chat's settings, for its admins."""
+
+from bot import work
+from bot.chat import Chat
+from bot.commands import preferences
+from bot.commands.command import Argument, Call, Command, Rights, number
+from bot.commands.privacy import retention_days, retention_sentence
+from bot.errors import RefusedError
+from bot.language import N_, _
+from bot.platform import Reply
+from bot.recording import request_upkeep
+from bot.settings.schema import MIN_BUDGET_TOKENS
+from bot.strategies import STRATEGIES
+from storage import jobs, sessions
+
+_ON_OFF = ("on", "off")
+
+
+async def settings(call: Call) -> Reply:
+    chat = Chat(call.core, call.asker.session)
+    options = chat.session.options
+    values = {
+        "strategy": chat.strategy_name,
+        "budget": chat.budget_tokens,
+        "retention": chat.retention_days or "off",
+        "listen": _ON_OFF[not options.listening],
+        "always": _ON_OFF[not options.always_answer],
+        "timezone": chat.zone.key,
+        "persona": options.persona or preferences.DEFAULT,
+    }
+    lines = [f"{name}: {value}" for name, value in values.items()]
+    return Reply("\n".join([_("This chat's settings. To change one, send /admin NAME VALUE."), *lines]))
+
+
+async def strategy(call: Call) -> Reply:
+    if not call.argument:
+        now = _("This chat's strategy is {name}. The choices:").format(name=call.chat.strategy_name)
+        return Reply("\n".join([now, *(f"{name} – {_(row.description)}" for name, row in STRATEGIES.items())]))
+    await call.set_option("strategy", None if call.argument == preferences.DEFAULT else call.argument)
+    chat = await _changed(call)
+    async with call.core.db.transaction() as tx:
+        await request_upkeep(tx, chat)
+        if chat.strategy.summaries:
+            await jobs.request(tx, work.SUMMARISE, chat.session.id, call.core.clock.now())
+    text = _("This chat's strategy is now {name}: {description}. Nothing that I hold was lost.")
+    return Reply(text.format(name=chat.strategy_name, description=_(chat.strategy.description)))
+
+
+async def budget(call: Call) -> Reply:
+    if call.argument.lower() == preferences.DEFAULT:
+        await call.set_option("budget_tokens", None)
+    elif call.argument:
+        most = call.core.settings.memory.budget_tokens
+        await call.set_option("budget_tokens", number(call.argument, least=MIN_BUDGET_TOKENS, most=most))
+    tokens = (await _changed(call)).budget_tokens
+    return Reply(_("Memory adds at most {tokens} tokens to a prompt here.").format(tokens=tokens))
+
+
+async def retention(call: Call) -> Reply:
+    if call.argument:
+        await call.set_option("retention_days", retention_days(call.argument))
+        async with call.core.db.transaction() as tx:
+            await jobs.request(tx, work.TIDY, 0, call.core.clock.now())
+    return Reply(retention_sentence((await _changed(call)).retention_days), public=bool(call.argument))
+
+
+async def timezone(call: Call) -> Reply:
+    if call.argument:
+        await call.set_option("timezone", preferences.chosen_zone(call.argument))
+    return Reply(_("This chat's time zone is {zone}.").format(zone=(await _changed(call)).zone.key))
+
+
+async def listen(call: Call) -> Reply | None:
+    if call.argument == "off":
+        await call.set_option("listening", False)
+        return Reply(_("I no longer listen here. I keep only the messages that address me."), public=True)
+    notice = _(
+        "From now on I keep every message in this chat, so that you can ask me about it later. I make no facts about "
+        "you from it. /optout keeps your messages out, and /privacy says more."
+    )
+    await _announce(call, "listening", notice)
+    return None
+
+
+async def always(call: Call) -> Reply | None:
+    if call.argument == "off":
+        await call.set_option("always_answer", False)
+        return Reply(_("I now answer only the messages that address me."), public=True)
+    notice = _("From now on I answer and keep every message in this chat. /optout keeps yours out of my memory.")
+    await _announce(call, "always_answer", notice)
+    return None
+
+
+async def _announce(call: Call, option: str, notice: str) -> None:
+    """The notice goes out first: if it cannot, nothing is turned on."""
+    chat = call.chat
+    if chat.place.private:
+        raise RefusedError(_("That is for groups. Here I already get every message."))
+    if chat.platform and (problem := await chat.platform.hearing_problem(chat.place)):
+        raise RefusedError(problem)
+    await call.outlet.send(Reply(notice, public=True))
+    await call.set_option(option, True)
+
+
+async def _changed(call: Call) -> Chat:
+    return Chat(call.core, await sessions.get(call.core.db, call.asker.session.id))
+
+
+_SWITCH = Argument("state", N_("on or off"), required=True, choices=_ON_OFF)
+
+COMMANDS = (
+    Command("admin settings", N_("Show this chat's settings"), settings, Rights.CHAT_ADMIN),
+    Command(
+        "admin strategy",
+        N_("Show or set this chat's memory strategy"),
+        strategy,
+        Rights.CHAT_ADMIN,
+        Argument("name", N_("the strategy to use"), choices=(*STRATEGIES, preferences.DEFAULT)),
+    ),
+    Command(
+        "admin budget",
+        N_("Show or lower what memory may add to a prompt"),
+        budget,
+        Rights.CHAT_ADMIN,
+        Argument("tokens", N_('a number of tokens, or "default"')),
+    ),
+    Command(
+        "admin retention",
+        N_("Show or shorten how long this chat is kept"),
+        retention,
+        Rights.CHAT_ADMIN,
+        Argument("days", N_('a number of days, or "off"')),
+    ),
+    Command(
+        "admin timezone",
+        N_("Show or set this chat's time zone"),
+        timezone,
+        Rights.CHAT_ADMIN,
+        Argument("zone", N_('such as Europe/Lisbon, or "default"')),
+    ),
+    Command(
+        "admin persona",
+        N_("Show or set this chat's persona"),
+        preferences.persona,
+        Rights.CHAT_ADMIN,
+        Argument("name", N_("the persona to use")),
+    ),
+    Command("admin listen", N_("Keep all of this chat's messages"), listen, Rights.CHAT_ADMIN, _SWITCH),
+    Command("admin always", N_("Answer every message in this chat"), always, Rights.CHAT_ADMIN, _SWITCH),
+)

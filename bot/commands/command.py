@@ -1,0 +1,103 @@
+"""What a command is. Slash commands, menus, /help and the reference in the docs are all made from this."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from bot import audit
+from bot.asker import Asker
+from bot.chat import Chat
+from bot.core import Core
+from bot.errors import RefusedError
+from bot.language import _
+from bot.platform import Incoming, Outlet, Reply
+from bot.turn.ask import Ask
+from bot.turn.queue import Turns
+from bot.worker import Worker
+from storage import sessions
+
+_LONGEST_NUMBER = 15
+
+
+class Rights(Enum):
+    ANYONE = auto()
+    """Even someone who is blocked or not let in, since they may have stored data."""
+    MEMBER = auto()
+    CHAT_ADMIN = auto()
+    OPERATOR = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    name: str
+    help: str
+    required: bool = False
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    asker: Asker
+    argument: str
+    incoming: Incoming
+    outlet: Outlet
+    turns: Turns
+    worker: Worker
+    commands: Sequence["Command"]
+
+    @property
+    def core(self) -> Core:
+        return self.asker.core
+
+    @property
+    def chat(self) -> Chat:
+        return self.asker.chat
+
+    async def audit(self, action: str, detail: str = "", target: str = "") -> None:
+        """What people do in their own private chats is no admin action."""
+        if target or not self.chat.place.private:
+            await audit.record(self.core, self.asker.account.key, action, target or self.asker.session.key, detail)
+
+    async def set_option(self, name: str, value: str | int | None) -> None:
+        async with self.core.db.transaction() as tx:
+            session = await sessions.get(tx, self.asker.session.id)
+            await sessions.set_options(tx, session.id, replace(session.options, **{name: value}))  # type: ignore[arg-type]
+        await self.audit("set", f"{name} = {'default' if value is None else value}")
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    help: str
+    handler: Callable[[Call], Awaitable[Reply | Ask | None]]
+    """Raises RefusedError for a request that cannot be met."""
+    rights: Rights = Rights.MEMBER
+    argument: Argument | None = None
+    listed: bool = True
+    """False for one that is there for buttons."""
+    converses: bool = False
+    """The model's answer follows, for the whole chat to see."""
+    slow: bool = False
+    """Later events do not wait for it."""
+
+    @property
+    def usage(self) -> str:
+        if self.argument is None:
+            return f"/{self.name}"
+        word = self.argument.name.upper()
+        return f"/{self.name} {word}" if self.argument.required else f"/{self.name} [{word}]"
+
+
+def number(text: str, *, least: int = 1, most: int = 10**_LONGEST_NUMBER) -> int:
+    digits = text.strip().removeprefix("#")
+    if not (digits.isdecimal() and len(digits) <= _LONGEST_NUMBER):
+        raise RefusedError(_("I need a whole number there."))
+    if not least <= int(digits) <= most:
+        raise RefusedError(_("The number must be from {least} to {most}.").format(least=least, most=most))
+    return int(digits)
+
+
+def first_word(text: str) -> tuple[str, str]:
+    """The first word in lower case, and the rest."""
+    word, *rest = text.split(maxsplit=1) or [""]
+    return word.lower(), "".join(rest)

@@ -1,0 +1,148 @@
+"""Commands for a person's own facts."""
+
+import asyncio
+from contextlib import suppress
+
+from bot import curation, intake, work
+from bot.chat import Chat
+from bot.clock import DAY_SECONDS, day
+from bot.commands.command import Argument, Call, Command, first_word, number
+from bot.erasure import proposals
+from bot.errors import RefusedError
+from bot.language import N_, _
+from bot.memory import episodes
+from bot.memory.facts import Standing, standing
+from bot.phrases import excerpt
+from bot.platform import Button, Reply
+from bot.recording import ensure_recording
+from bot.showing import fact_line, page_buttons
+from storage import facts, messages, sessions
+
+PAGE = 8
+CATCH_UP_SECONDS = 30
+_HISTORY_SHOWN = 3
+
+
+async def remember(call: Call) -> Reply:
+    await _introduce(call)
+    await curation.pin_fact(call.chat, call.asker.account, call.argument, call.incoming.message_id)
+    if not call.chat.strategy.facts:
+        return Reply(_("Pinned, but this chat's strategy gives me no facts when I answer."))
+    return Reply(_("Pinned. /memory lists what I know about you."))
+
+
+async def memory(call: Call) -> Reply:
+    action, rest = first_word(call.argument)
+    if action in ("", "page"):
+        return await _list(call, number(rest or "1"))
+    if action not in ("delete", "correct", "share", "unshare"):
+        raise RefusedError(_how_to())
+    written, text = first_word(rest)
+    fact_id = number(written)
+    known, _caught_up = await own_facts(call, catch_up=False)
+    chosen = next((each for each in _with_history(known) if each.fact.id == fact_id), None)
+    if chosen is None:
+        raise RefusedError(_("You have no fact with that number here."))
+    if action == "delete":
+        return await proposals.one_fact(call.asker, chosen)
+    if action == "correct":
+        if not text:
+            raise RefusedError(_how_to())
+        await _introduce(call)
+        await curation.correct_fact(call.chat, call.asker.account, chosen, text, call.incoming.message_id)
+        return Reply(_("Corrected."))
+    async with call.core.db.transaction() as tx:
+        shared = [chosen.fact] if action == "share" else [*chosen.earlier, chosen.fact]
+        await facts.set_shareable(tx, [fact.id for fact in shared], action == "share")
+    if action == "share":
+        return Reply(_("I may now use that fact in every chat that you talk to me in, groups included."))
+    return Reply(_("That fact now stays where you said it."))
+
+
+async def own_facts(call: Call, *, catch_up: bool) -> tuple[list[Standing], bool]:
+    """The asker's facts that are visible from here, newest first, and whether their latest words are among them."""
+    caught_up = True
+    if catch_up:
+        caught_up = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                caught_up = await _catch_up(call)
+    chat = call.chat
+    visible = await chat.facts(await chat.audience(), {call.asker.account.id})
+    return standing(visible, call.core.clock.now())[::-1], caught_up
+
+
+async def _catch_up(call: Call) -> bool:
+    core, asker = call.core, call.asker
+    if not core.models.configured:
+        return True
+    for waiting in list(call.turns.waiting(asker.session.id)):
+        await waiting
+    since = int(core.clock.now()) - DAY_SECONDS
+    recent = await messages.sessions_with_news(core.db, await asker.account_ids(), since)
+    done = True
+    for session in await sessions.by_ids(core.db, recent):
+        if (chat := Chat(core, session)).learns_facts and (
+            call.chat.place.private or session.space_id == asker.session.space_id
+        ):
+            async with core.db.transaction() as tx:
+                await episodes.close(tx, chat)
+            done &= await call.worker.catch_up(work.SUMMARISE, session.id)
+    return done
+
+
+async def _list(call: Call, page: int) -> Reply:
+    chat = call.chat
+    known, caught_up = await own_facts(call, catch_up=page == 1)
+    shown = known[(page - 1) * PAGE : page * PAGE]
+    lines = [_("What I know about you:") if shown else _("I know no facts about you here. /remember TEXT pins one.")]
+    buttons = []
+    for each in shown:
+        lines.append(f"{each.fact.id}. {fact_line(chat, each.fact)}")
+        lines += [
+            "    "
+            + _("earlier ({number}, {day}): {text}").format(
+                number=old.id, day=day(old.claim.stated_at, chat.zone), text=excerpt(old.claim.text)
+            )
+            for old in each.history[::-1][:_HISTORY_SHOWN]
+        ]
+        buttons.append(Button(_("Delete {number}").format(number=each.fact.id), f"/memory delete {each.fact.id}"))
+    if not caught_up:
+        lines.append(_("I could not go through your latest messages yet, so some facts may be missing."))
+    elif not (chat.learns_facts and call.core.models.configured):
+        lines.append(_("I do not learn facts by myself in this chat."))
+    if shown:
+        lines.append(_how_to())
+    buttons += page_buttons("/memory page {page}", page, len(known) > page * PAGE)
+    return Reply("\n".join(lines), tuple(buttons), private=True, replaces=True)
+
+
+def _with_history(known: list[Standing]) -> list[Standing]:
+    return [*known, *(Standing(old) for each in known for old in each.earlier)]
+
+
+def _how_to() -> str:
+    return _("To change one: /memory correct NUMBER TEXT, /memory delete NUMBER, /memory share NUMBER or unshare.")
+
+
+async def _introduce(call: Call) -> None:
+    ensure_recording(call.chat)
+    async with call.core.db.transaction() as tx:
+        await intake.introduce(tx, call.asker, call.incoming)
+
+
+COMMANDS = (
+    Command(
+        "remember",
+        N_("Pin a fact about you"),
+        remember,
+        argument=Argument("text", N_("what to remember"), required=True),
+    ),
+    Command(
+        "memory",
+        N_("List, correct, share or delete the facts about you"),
+        memory,
+        argument=Argument("action", N_("correct NUMBER TEXT, delete NUMBER, share NUMBER or unshare NUMBER")),
+        slow=True,
+    ),
+)

@@ -1,0 +1,134 @@
+"""A person's controls over what is kept."""
+
+from urllib.parse import urlsplit
+
+from bot import work
+from bot.chat import Chat
+from bot.clock import minute
+from bot.commands.command import Argument, Call, Command, Rights, number
+from bot.language import N_, _, ngettext
+from bot.phrases import listed
+from bot.platform import Button, Reply
+from bot.transfer.personal import person_export
+from storage import jobs, people
+
+PRIVATE_MINUTES = 60
+LONGEST_PRIVATE_MINUTES = 7 * 24 * 60
+LONGEST_RETENTION_DAYS = 36_500
+
+
+async def privacy(call: Call) -> Reply:
+    chat, settings = call.chat, call.core.settings
+    lines = [_kept(chat), retention_sentence(chat.retention_days)]
+    if hosts := _hosts(chat):
+        lines.append(_("Your messages and what I recall are sent to: {hosts}.").format(hosts=listed(hosts)))
+    else:
+        lines.append(_("No model is connected, so nothing is sent to a model provider."))
+    lines.append(_("What you say in private stays out of groups, and one group's talk stays out of another."))
+    if settings.encryption_key:
+        lines.append(_("My store is encrypted. The bot's operator holds the key, and so could read it."))
+    else:
+        lines.append(_("My store is not encrypted, and the bot's operator could read it."))
+    if settings.console.show_private:
+        lines.append(_("The operator's web console shows the content of private chats."))
+    lines.append(_("/export sends you all that I hold, /forget erases, /private pauses me, and /optout stops me."))
+    return Reply("\n".join(lines))
+
+
+def _kept(chat: Chat) -> str:
+    if not chat.strategy.stores:
+        return _("I store nothing that is said in this chat.")
+    if chat.session.options.listening or chat.session.options.always_answer:
+        return _("I keep all messages in this chat, my replies, and the summaries and facts that I make from them.")
+    return _("I keep the messages that address me, my replies, and the summaries and facts that I make from them.")
+
+
+def _hosts(chat: Chat) -> list[str]:
+    models, settings = chat.core.models, chat.core.settings
+    hosts = [model.host for model in (chat.model, models.summary, models.fallback) if model and models.configured]
+    voice = settings.voice
+    urls = [
+        settings.embeddings.base_url,
+        (voice.base_url or settings.llm.base_url) * bool(voice.model and not voice.local),
+    ]
+    return list(dict.fromkeys([*hosts, *(urlsplit(url).hostname or "" for url in urls if url)]))
+
+
+def retention_sentence(days: int) -> str:
+    if not days:
+        return _("Messages are kept until they are forgotten.")
+    return ngettext("Messages are erased after {count} day.", "Messages are erased after {count} days.", days)
+
+
+async def export(call: Call) -> Reply:
+    files = await person_export(call.core, call.asker.account)
+    return Reply(_("Here is everything that I hold about you."), files=files, private=True)
+
+
+async def private(call: Call) -> Reply:
+    core, account = call.core, call.asker.account
+    choice = call.argument.lower()
+    minutes = PRIVATE_MINUTES if choice in ("", "on", "off") else number(choice, most=LONGEST_PRIVATE_MINUTES)
+    until = 0 if choice == "off" else int(core.clock.now()) + minutes * 60
+    async with core.db.transaction() as tx:
+        await people.set_unrecorded_until(tx, account.id, until)
+    if not until:
+        core.unrecorded.end(account.id)
+        return Reply(_("Private mode is off. What we said in it is gone, and I remember again from here on."))
+    text = _(
+        "Until {when}, nothing that you say to me is written to disk. The model still sees it. /private off ends this."
+    )
+    return Reply(text.format(when=f"{minute(until, call.chat.zone)} ({call.chat.zone.key})"))
+
+
+async def opt_out(call: Call) -> Reply:
+    async with call.core.db.transaction() as tx:
+        await people.choose(tx, call.asker.account.person_id, "opted_out", 1)
+    return Reply(
+        _("I will store nothing more that you say, in any chat. To erase what I already hold, send /forget me."),
+        (Button(_("Forget what you hold"), "/forget me"),),
+    )
+
+
+async def opt_in(call: Call) -> Reply:
+    async with call.core.db.transaction() as tx:
+        await people.choose(tx, call.asker.account.person_id, "opted_out", 0)
+    return Reply(_("I will remember what you say to me from here on."))
+
+
+async def retention(call: Call) -> Reply:
+    core, asker = call.core, call.asker
+    if not call.argument:
+        return Reply(retention_sentence(call.chat.retention_days))
+    days = retention_days(call.argument)
+    async with core.db.transaction() as tx:
+        await people.choose(tx, asker.account.person_id, "retention_days", days)
+        await jobs.request(tx, work.TIDY, 0, core.clock.now())
+    chat = Chat(core, asker.session, await people.get(core.db, asker.account.id))
+    return Reply(
+        f"{retention_sentence(chat.retention_days)} {_('This holds for yours in every chat, older ones too.')}"
+    )
+
+
+def retention_days(text: str) -> int | None:
+    return None if text.lower() in ("off", "default", "0") else number(text, most=LONGEST_RETENTION_DAYS)
+
+
+COMMANDS = (
+    Command("privacy", N_("Say what I keep, for how long, and who sees it"), privacy, Rights.ANYONE),
+    Command("export", N_("Send you everything that I hold about you"), export, Rights.ANYONE, slow=True),
+    Command(
+        "private",
+        N_("Chat for a while with nothing written to disk"),
+        private,
+        argument=Argument("minutes", N_('for how many minutes (60 if left out), or "off"')),
+    ),
+    Command("optout", N_("Have me store nothing that you say"), opt_out, Rights.ANYONE),
+    Command("optin", N_("Have me remember you again"), opt_in),
+    Command(
+        "retention",
+        N_("Show or shorten how long I keep your messages"),
+        retention,
+        argument=Argument("days", N_('a number of days, or "off"')),
+    ),
+)

@@ -1,0 +1,19 @@
+"""Forgetting. Every way of asking for it ends in `erase`."""
+
+from bot.erasure.matching import find_words, matcher
+from bot.erasure.operation import Receipt, Selection, discard, erase, reapply, resolve, revise, wipe
+from bot.erasure.scrubbing import scrub_if_owed
+
+__all__ = [
+    "Receipt",
+    "Selection",
+    "discard",
+    "erase",
+    "find_words",
+    "matcher",
+    "reapply",
+    "resolve",
+    "revise",
+    "scrub_if_owed",
+    "wipe",
+]

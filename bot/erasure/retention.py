@@ -1,0 +1,38 @@
+"""Erasure that time brings: messages past their retention, and spaces that the bot was removed from."""
+
+from bot.chat import Chat
+from bot.clock import DAY_SECONDS
+from bot.core import Core
+from bot.erasure.operation import Selection, erase, wipe
+from storage import erasure, people, sessions, spaces
+from storage.records import MessageId, SpaceId
+
+_BATCH = 5000
+
+
+async def erase_expired(core: Core) -> None:
+    db, now = core.db, int(core.clock.now())
+    limited = sessions.everywhere(db) if core.settings.memory.retention_days else sessions.with_retention(db)
+    expired: set[MessageId] = set()
+    for session in await limited:
+        before = now - Chat(core, session).retention_days * DAY_SECONDS
+        expired.update(await erasure.expired(db, before, session_id=session.id))
+    for account in await people.with_retention(db):
+        before = now - (account.retention_days or 0) * DAY_SECONDS
+        expired.update(await erasure.expired_by(db, before, account_id=account.id))
+    ordered = sorted(expired)
+    for start in range(0, len(ordered), _BATCH):
+        await erase(core, selection=Selection(set(ordered[start : start + _BATCH]), expired=True))
+
+
+async def erase_if_still_removed(core: Core, space_id: SpaceId) -> float | None:
+    """The job. Returns the end of the grace period, if that is still to come."""
+    removal = await spaces.removal(core.db, space_id)
+    if removal is None:
+        return None
+    key, removed_at = removal
+    grace_ends = removed_at + core.settings.memory.removal_grace_days * DAY_SECONDS
+    if core.clock.now() < grace_ends:
+        return grace_ends
+    await erase(core, selection=Selection(spans=[wipe(core, space=key)]))
+    return None

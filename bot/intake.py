@@ -1,0 +1,103 @@
+"""Classifies a message before anything is written: stored, answered off the record, overheard, or refused."""
+
+from dataclasses import replace
+
+from bot.access import Role
+from bot.asker import Asker
+from bot.clock import DAY_SECONDS
+from bot.core import Core
+from bot.errors import RefusedError
+from bot.language import _
+from bot.memory import episodes
+from bot.memory.prompt import unstored
+from bot.platform import Incoming, Outlet
+from bot.recording import record
+from bot.turn.ask import Ask
+from bot.turn.queue import Turns
+from storage import handled, people, sessions
+from storage.connection import Transaction
+from storage.records import Account, Kind, Session
+
+
+def account_key(incoming: Incoming) -> str:
+    return f"{incoming.place.platform}:{incoming.sender.id}"
+
+
+async def meet(core: Core, incoming: Incoming, role: Role, account: Account | None, session: Session | None) -> Asker:
+    """Makes the rows that are missing. They hold ids only, until a message is stored."""
+    if not (account and session):
+        place = incoming.place
+        async with core.db.transaction() as tx:
+            account = await people.ensure(tx, account_key(incoming))
+            session = await sessions.ensure(tx, place.session, place.space or account, parent_key=place.parent)
+    return Asker(core, session, account, role is Role.OPERATOR)
+
+
+async def note_handled(core: Core, incoming: Incoming) -> None:
+    """Of an event that is not stored, only the id is written, so that it is not dealt with twice."""
+    seconds = 2 * DAY_SECONDS + core.settings.discord.catch_up_hours * 3600
+    async with core.db.transaction() as tx:
+        await handled.add(tx, incoming.place.session, incoming.message_id, int(core.clock.now() + seconds))
+
+
+async def introduce(tx: Transaction, asker: Asker, incoming: Incoming) -> None:
+    """Stores the names that go with a stored message."""
+    place, account, session = incoming.place, asker.account, asker.session
+    if incoming.sender.name != account.name:
+        await people.ensure(tx, account.key, incoming.sender.name)
+    if place.title and place.title != session.title:
+        await sessions.ensure(tx, session.key, place.space or account, title=place.title, space_title=place.space_title)
+    if not place.private:
+        await people.note_appearance(tx, account.id, session.space_id, incoming.sent_at)
+
+
+async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -> Ask | None:
+    """Stores a message that addresses the bot, and queues it. None for a duplicate. Raises RefusedError."""
+    core, chat, account = asker.core, asker.chat, asker.account
+    _check(asker, incoming, turns)
+    ask = Ask(account.id, outlet, quoted=incoming.quoted, attachments=incoming.attachments)
+    quotes = incoming.quoted.message_id if incoming.quoted else None
+    if not chat.records:
+        await note_handled(core, incoming)
+        ask.unrecorded = replace(unstored(chat, incoming.text), speaker=incoming.sender.name, quotes=quotes)
+    else:
+        async with core.db.transaction() as tx:
+            if await handled.seen_before(tx, asker.session.key, incoming.message_id):
+                return None
+            await introduce(tx, asker, incoming)
+            kind = Kind.OVERHEARD if incoming.forwarded else Kind.SAID
+            ids = [incoming.message_id, *incoming.album_ids]
+            ask.message_id = await record(
+                tx, chat, account, kind, incoming.text, incoming.sent_at, ids, quotes=quotes, unanswered=True
+            )
+            if not account.greeted:
+                ask.greets = True
+                await people.mark_greeted(tx, account.id)
+    turns.add(asker.session.id, ask)
+    return ask
+
+
+async def overhear(asker: Asker, incoming: Incoming) -> None:
+    """Keeps talk between people in a chat that the bot listens to."""
+    core, chat = asker.core, asker.chat
+    if not (chat.records and incoming.text.strip() and len(incoming.text) <= core.settings.limits.message_chars):
+        return
+    quotes = incoming.quoted.message_id if incoming.quoted else None
+    async with core.db.transaction() as tx:
+        if not await handled.seen_before(tx, asker.session.key, incoming.message_id):
+            await introduce(tx, asker, incoming)
+            ids = [incoming.message_id, *incoming.album_ids]
+            await record(tx, chat, asker.account, Kind.OVERHEARD, incoming.text, incoming.sent_at, ids, quotes=quotes)
+            await episodes.close_if_long(tx, chat)
+
+
+def _check(asker: Asker, incoming: Incoming, turns: Turns) -> None:
+    limits = asker.core.settings.limits
+    if not (incoming.text.strip() or incoming.attachments):
+        raise RefusedError(_("I saw no text in that. Mention me by name together with your message, or use /ask."))
+    if len(incoming.text) > limits.message_chars:
+        raise RefusedError(_("That is too long: the limit is {limit} characters.").format(limit=limits.message_chars))
+    if len(turns.waiting(asker.session.id)) >= limits.queue_length:
+        raise RefusedError(_("I am still answering earlier messages here, so please send that again in a moment."))
+    if incoming.attachments:
+        asker.core.media.check(incoming.attachments)

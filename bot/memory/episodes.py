@@ -1,0 +1,111 @@
+"""Episodes: runs of messages, closed by silence or by size. Closing one asks for its summary."""
+
+from collections.abc import Iterable, Sequence
+
+from bot import work
+from bot.chat import Chat
+from bot.core import Core
+from bot.memory.budget import usual_budget
+from bot.memory.window import talk
+from storage import jobs, messages, sessions, summaries
+from storage.connection import Reader, Transaction
+from storage.records import END_OF_TIME, POSITIONS_PER_SECOND, Message, Session, SessionId
+from storage.summaries import Span
+
+MOST_EPISODE_TOKENS = 6000
+OVERHEARD_MESSAGES = 100
+LINE_TOKENS = 20
+"""A message's number, date and speaker in a background prompt."""
+_PAGE = 2000
+
+
+def has_episodes(chat: Chat) -> bool:
+    return chat.strategy.summaries or chat.learns_facts
+
+
+def episode_tokens(chat: Chat) -> int:
+    """The most that one background call reads. It is a full window or more, so that one call covers a window."""
+    context = chat.core.models.summary.endpoint.context_tokens
+    wanted = max(MOST_EPISODE_TOKENS, 2 * usual_budget(chat))
+    return min(wanted, context // 2) if context else wanted
+
+
+async def close(tx: Transaction, chat: Chat) -> None:
+    """Closes the open episode, up to the first message that still waits for its answer."""
+    session = await sessions.get(tx, chat.session.id)
+    if session.open_from is None:
+        return
+    waiting = await messages.unanswered(tx, session.id)
+    end = waiting[0].position if waiting else None
+    spans = await _spans(tx, chat, session.open_from, END_OF_TIME if end is None else end - 1)
+    await sessions.set_open_from(tx, session.id, end)
+    await _request(tx, chat.core, session.id, spans)
+
+
+async def close_if_long(tx: Transaction, chat: Chat) -> None:
+    """For overheard talk, which fills no window that a turn would measure, and may never go quiet."""
+    start = chat.session.open_from
+    if has_episodes(chat) and start and await messages.has_at_least(tx, chat.session.id, start, OVERHEARD_MESSAGES):
+        await close(tx, chat)
+
+
+async def close_if_quiet(core: Core, session_id: SessionId) -> float | None:
+    """The job. Returns when to look again, if the chat is not quiet yet."""
+    async with core.db.transaction() as tx:
+        found = await sessions.by_ids(tx, [session_id])
+        if not found or not has_episodes(chat := Chat(core, found[0])):
+            return None
+        quiet_at = chat.session.last_position / POSITIONS_PER_SECOND + core.settings.memory.idle_seconds
+        if core.clock.now() < quiet_at:
+            return quiet_at
+        await close(tx, chat)
+    return None
+
+
+async def uncovered(core: Core, session: Session) -> list[Span]:
+    """The episodes of imported talk, which has no summaries until someone asks for them."""
+    covered = [(s.first_position, s.last_position) for s in await summaries.episodes(core.db, session.id)]
+    spans, start = [], 0
+    for first, last in [*sorted(covered), (session.open_from or END_OF_TIME, END_OF_TIME)]:
+        spans += await _spans(core.db, Chat(core, session), start, first - 1)
+        start = max(start, last + 1)
+    return spans
+
+
+async def summarise_spans(core: Core, session: Session, spans: Sequence[Span]) -> None:
+    """Queues them. The bot's worker writes the summaries, or `bot.worker.Worker.settle`."""
+    async with core.db.transaction() as tx:
+        await _request(tx, core, session.id, spans)
+    core.work_due.set()
+
+
+async def _request(tx: Transaction, core: Core, session_id: SessionId, spans: Sequence[Span]) -> None:
+    for span in spans:
+        await summaries.add(tx, session_id, span)
+    if spans:
+        await jobs.request(tx, work.SUMMARISE, session_id, core.clock.now())
+
+
+async def _spans(db: Reader, chat: Chat, first_position: int, last_position: int) -> list[Span]:
+    spans: list[Span] = []
+    while page := await messages.between(db, chat.session.id, first_position, last_position, _PAGE):
+        _extend(spans, chat, page)
+        if len(page) < _PAGE:
+            break
+        first_position = page[-1].position + 1
+    return spans
+
+
+def _extend(spans: list[Span], chat: Chat, page: Iterable[Message]) -> None:
+    most, idle_seconds = episode_tokens(chat), chat.core.settings.memory.idle_seconds
+    for message in talk(page):
+        tokens = min(most, chat.core.tokenizer.count(message.text) + LINE_TOKENS)
+        span = Span(message.position, message.position, message.sent_at, message.sent_at, tokens)
+        if spans:
+            last = spans[-1]
+            continues = message.parent_id is not None or message.sent_at - last.ended_at < idle_seconds
+            if continues and last.tokens + tokens <= most:
+                ended_at = max(last.ended_at, message.sent_at)
+                span = Span(last.first_position, message.position, last.started_at, ended_at, last.tokens + tokens)
+                spans.pop()
+        spans.append(span)

@@ -1,0 +1,81 @@
+"""Which facts hold now, among those that are visible, and how they enter a prompt.
+
+Nothing is overwritten when a fact is superseded. So a newer fact that is hidden from here changes nothing here, and
+forgetting it brings the older one back.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from bot.chat import Chat
+from bot.clock import day
+from bot.memory.quoting import Speakers, block, quote
+from bot.recall import terms
+from storage.records import Fact, PersonId
+
+_FRAME_TOKENS = 8
+_SHORTEST_LINE_TOKENS = 12
+
+
+@dataclass(slots=True)
+class Standing:
+    """A fact, with those that it restates or has replaced, oldest first."""
+
+    fact: Fact
+    earlier: list[Fact] = field(default_factory=list)
+
+    @property
+    def wordings(self) -> list[Fact]:
+        """The fact, and the earlier ones that say nothing more."""
+        return [*(old for old in self.earlier if content(old) <= content(self.fact)), self.fact]
+
+    @property
+    def history(self) -> list[Fact]:
+        return [old for old in self.earlier if not content(old) <= content(self.fact)]
+
+
+def content(fact: Fact) -> set[str]:
+    return content_words(fact.claim.text, fact.speaker)
+
+
+def content_words(text: str, speaker: str) -> set[str]:
+    return set(terms.words(text)) - set(terms.words(speaker))
+
+
+def standing(facts: Iterable[Fact], now: float) -> list[Standing]:
+    """The current facts, oldest first."""
+    by_topic: dict[tuple[PersonId, str], list[Standing]] = {}
+    for fact in sorted(facts, key=lambda fact: (fact.claim.stated_at, fact.positions[-1], fact.id)):
+        claim = fact.claim
+        if claim.expires_at is not None and claim.expires_at <= now:
+            continue
+        on_topic = by_topic.setdefault((fact.person_id, (claim.topic or claim.text).casefold()), [])
+        replaced = [old for old in on_topic if claim.exclusive or old.fact.claim.text == claim.text]
+        on_topic[:] = [old for old in on_topic if not any(old is gone for gone in replaced)]
+        on_topic.append(Standing(fact, [older for old in replaced for older in (*old.earlier, old.fact)]))
+    return sorted((each for topic in by_topic.values() for each in topic), key=lambda each: each.fact.claim.stated_at)
+
+
+def render_facts(
+    chat: Chat, speakers: Speakers, facts: Sequence[Fact], question: str, budget: int
+) -> tuple[str, list[Fact]]:
+    """The block and the facts in it: the ones that the question touches first, then the most important."""
+    asked = set(terms.words(question))
+
+    def priority(fact: Fact) -> tuple[object, ...]:
+        claim, text = fact.claim, fact.claim.text.casefold()
+        own = chat.asker is not None and fact.person_id == chat.asker.person_id
+        return any(word in text for word in asked), own, claim.pinned, claim.importance, claim.stated_at
+
+    room, zone = budget - _FRAME_TOKENS, chat.zone
+    lines: dict[Fact, str] = {}
+    for fact in sorted((each.fact for each in standing(facts, chat.core.clock.now())), key=priority, reverse=True):
+        if room < _SHORTEST_LINE_TOKENS:
+            break
+        whose = f"{speakers.label(fact.account_id, fact.speaker)}: " if chat.has_many_speakers else ""
+        line = f"[{day(fact.claim.stated_at, zone)}] {whose}{quote(fact.claim.text)}"
+        if (tokens := chat.core.tokenizer.count(line) + 1) <= room:
+            room -= tokens
+            lines[fact] = line
+    shown = sorted(lines, key=lambda fact: fact.claim.stated_at)
+    return (block("facts", (lines[fact] for fact in shown)) if shown else ""), shown

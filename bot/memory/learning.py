@@ -1,0 +1,122 @@
+"""Turns the model's proposals into facts, keeping only what the speaker's own words support."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, time
+
+from bot.chat import Chat
+from bot.memory.digest import Proposal
+from bot.memory.facts import content, content_words, standing
+from bot.recall import terms
+from storage import facts, messages
+from storage.connection import Transaction
+from storage.records import Account, AccountId, Claim, Fact, Kind, Message, Mining
+
+_LEAST_SUPPORT = 0.5
+_MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
+_DATE = re.compile(
+    rf"\d{{4}}-\d\d(-\d\d)?|(\d{{4}}年)?\d{{1,2}}月(\d{{1,2}}[日号])?|\b(19|20)\d\d\b|\b\w+day\b"
+    rf"|\b(\d{{1,2}}(st|nd|rd|th)? )?({_MONTHS})( \d{{1,2}}(st|nd|rd|th)?\b)?"
+)
+_NAME_OR_NUMBER = re.compile(r"(?<=\s)[A-Z]\w+|\d+", re.ASCII)
+_GENERIC_SUBJECT = re.compile(r"\b(the )?(user|speaker|someone)\b|用户", re.IGNORECASE)
+# A backstop only: the model's own judgement covers far more.
+_SENSITIVE = re.compile(
+    r"\b(passwords?|passcodes?|passphrase|api key|(credit|debit) card|iban|social security|diagnosed|medications?"
+    r"|prescribed|diabet\w+|cancer|hiv|asthma\w*|depression|pregnant|allerg\w+|gay|lesbian|bisexual|transgender"
+    r"|christian|catholic|muslim|jewish|hindu|buddhist|atheist|vote[sd]? for)\b|(?-i:\bPIN\b)"
+    r"|密码|卡号|确诊|糖尿病|癌|抑郁|怀孕|过敏|同性恋|基督|穆斯林|佛教|党员",
+    re.IGNORECASE,
+)
+
+
+def is_minable(message: Message) -> bool:
+    return message.kind in (Kind.SAID, Kind.NOTE) and message.mining is Mining.DUE
+
+
+def is_sensitive(text: str) -> bool:
+    return _SENSITIVE.search(text) is not None
+
+
+async def learn(
+    tx: Transaction,
+    chat: Chat,
+    episode: Sequence[Message],
+    accounts: Mapping[AccountId, Account],
+    proposals: Sequence[Proposal],
+    known: Sequence[Fact],
+) -> None:
+    """Stores the supported proposals. `known` is the speakers' facts that are visible from here."""
+    # Its author may have deleted a fact while the model was working.
+    minable = [message for message in await messages.by_ids(tx, [m.id for m in episode]) if is_minable(message)]
+    known = await facts.by_ids(tx, [fact.id for fact in known])
+    for proposal in proposals:
+        cited = {episode[number - 1].id for number in proposal.messages if 0 < number <= len(episode)}
+        stating = supporting(proposal.text, [m for m in minable if m.id in cited] or minable)
+        if not stating or (speaker := stating[0].account_id) is None:
+            continue
+        if pins := [fact for fact in known if fact.claim.pinned and stating[0].id in fact.message_ids]:
+            if not pins[0].claim.topic:
+                await facts.set_topic(tx, pins[0].id, proposal.topic, proposal.replaces)
+        elif stating[0].kind is Kind.SAID and not (proposal.sensitive or is_sensitive(proposal.text)):
+            own = [fact for fact in known if fact.person_id == accounts[speaker].person_id]
+            claim = _merged(_claim(chat, accounts[speaker], proposal, stating), stating[0].speaker, own)
+            sources = [message.id for message in _sources(proposal.text, stating, episode)]
+            fact_id = await facts.add(tx, speaker, chat.session.id, claim, sources)
+            known += await facts.by_ids(tx, [fact_id])
+    await messages.set_mining(tx, [message.id for message in minable], Mining.DONE)
+
+
+def supporting(text: str, candidates: Sequence[Message]) -> list[Message]:
+    """The fewest messages of one speaker that hold half of the fact's words and all its names and numbers."""
+    bare = _GENERIC_SUBJECT.sub(" ", _DATE.sub(" ", text))  # the model writes out dates that were only implied
+
+    def overlap(message: Message) -> int:
+        return len(content_words(bare, message.speaker) & set(terms.words(message.text)))
+
+    ranked = sorted(candidates, key=lambda message: (overlap(message), message.position), reverse=True)
+    if not ranked or not overlap(best := ranked[0]):
+        return []
+    others = {word for m in candidates if m.account_id != best.account_id for word in terms.words(m.speaker)}
+    if others & set(terms.words(text)[:1]) - set(terms.words(best.speaker)):
+        return []  # it is about another member, who did not say it
+    wanted = content_words(bare, best.speaker)
+    missing, stating = set(wanted), []
+    for message in ranked:
+        if message.account_id == best.account_id and (found := missing & set(terms.words(message.text))):
+            missing -= found
+            stating.append(message)
+    exact = set(terms.words(" ".join(_NAME_OR_NUMBER.findall(bare))))
+    return stating if len(missing) <= len(wanted) * (1 - _LEAST_SUPPORT) and not missing & exact else []
+
+
+def _sources(text: str, stating: Sequence[Message], episode: Sequence[Message]) -> list[Message]:
+    """Also any other message that a word of the fact may have come from, so that forgetting that one reaches it."""
+    borrowed = content_words(text, stating[0].speaker).difference(*(terms.words(m.text) for m in stating))
+    return [*stating, *(message for message in episode if not borrowed.isdisjoint(terms.words(message.text)))]
+
+
+def _claim(chat: Chat, account: Account, proposal: Proposal, stating: Sequence[Message]) -> Claim:
+    expires = datetime.combine(proposal.expires, time.max, chat.zone_of(account)) if proposal.expires else None
+    return Claim(
+        text=proposal.text,
+        stated_at=max(message.sent_at for message in stating),
+        topic=proposal.topic,
+        exclusive=proposal.replaces and bool(proposal.topic),
+        importance=min(5, max(1, proposal.importance)),
+        expires_at=int(expires.timestamp()) if expires and expires.year < 9000 else None,
+    )
+
+
+def _merged(claim: Claim, speaker: str, known: Sequence[Fact]) -> Claim:
+    """A fact in the same words as a known one takes its place, whatever topic the model gave it."""
+    words = content_words(claim.text, speaker)
+    current = [each.fact for each in standing(known, claim.stated_at)]
+    for fact in current:
+        topic = fact.claim.topic or fact.claim.text
+        alone = sum(other.claim.topic == topic for other in current) <= 1
+        if content(fact) == words and alone:
+            shareable = fact.claim.shareable and claim.text == fact.claim.text
+            return replace(claim, topic=topic, exclusive=True, shareable=shareable)
+    return claim

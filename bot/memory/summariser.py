@@ -1,0 +1,126 @@
+"""The job that writes a session's summaries and learns its facts, one model call at a time."""
+
+import asyncio
+from collections.abc import Sequence
+
+from bot import spending
+from bot.chat import Chat
+from bot.core import Core
+from bot.inflight import Holdings
+from bot.llm import ChatMessage, ModelError
+from bot.memory.budget import shares, usual_budget
+from bot.memory.digest import SCHEMA, Proposal, episode_request, read_digest, roll_up_request
+from bot.memory.facts import standing
+from bot.memory.learning import is_minable, learn
+from bot.memory.overview import due_for_roll_up
+from bot.memory.prompt import GUIDANCE
+from bot.memory.window import talk
+from storage import messages, people, sessions, summaries
+from storage.records import Kind, SessionId, Summary
+
+_FACTS_TOKENS = 900
+_MOST_TOPICS = 60
+_FEWEST_WORDS, _MOST_WORDS = 20, 300
+
+
+async def summarise_next(core: Core, session_id: SessionId, attempts: int) -> float | None:
+    """Returns when there is more to do. Raises ModelError or MalformedDigestError, having changed nothing."""
+    found = await sessions.by_ids(core.db, [session_id])
+    if not found:
+        return None
+    chat = await Chat.of_owner(core, found[0])
+    stopped = asyncio.Event()
+    with core.in_flight.watch(stopped.set) as watch:
+        summary = await _next_summary(chat, attempts)
+        if summary is None:
+            return None
+        if cap := await spending.cap_reached(chat):
+            return cap.until
+        watch.hold(Holdings(summaries=[summary.id]))
+        tasks = [asyncio.create_task(_write(chat, summary)), asyncio.create_task(stopped.wait())]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            outcome, _ = await asyncio.gather(*tasks, return_exceptions=True)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return core.clock.now()
+
+
+def overview_share(chat: Chat) -> int:
+    """A little under what a prompt gives the overview, so that a roll-up comes before anything is left out."""
+    return shares(chat, max(0, usual_budget(chat) - 2 * chat.core.tokenizer.count(GUIDANCE))).overview
+
+
+async def _next_summary(chat: Chat, attempts: int) -> Summary | None:
+    db = chat.core.db
+    frontier = await summaries.frontier(db, chat.session.id)
+    if chat.strategy.summaries and due_for_roll_up(chat, frontier, overview_share(chat)):
+        async with db.transaction() as tx:
+            frontier = await summaries.frontier(tx, chat.session.id)
+            if parts := due_for_roll_up(chat, frontier, overview_share(chat)):
+                await summaries.add_above(tx, parts)
+                frontier = await summaries.frontier(tx, chat.session.id)
+    unwritten = [summary for summary in frontier if summary.text is None]
+    ready = [summary for summary in unwritten if all(other.parent_id != summary.id for other in unwritten)]
+    # Taking turns after failures keeps one episode that the model chokes on from holding up the others.
+    return ready[attempts // 3 % len(ready)] if ready else None
+
+
+async def _write(chat: Chat, summary: Summary) -> None:
+    await (_write_roll_up if summary.tier else _write_episode)(chat, summary)
+
+
+async def _write_episode(chat: Chat, summary: Summary) -> None:
+    core = chat.core
+    stored = await messages.between(core.db, summary.session_id, summary.first_position, summary.last_position)
+    episode = [message for message in talk(stored) if not message.tainted]
+    if all(message.kind is Kind.CORRECTION for message in episode):
+        async with core.db.transaction() as tx:
+            return await summaries.remove(tx, summary)
+    accounts = {a.id: a for a in await people.by_ids(core.db, {m.account_id for m in episode if m.account_id})}
+    minable = [n for n, message in enumerate(episode, 1) if chat.learns_facts and is_minable(message)]
+    known = await chat.facts(await chat.audience(), set(accounts)) if minable else []
+    # Topics only: the text of a known fact could seep into the summary, where no erasure would find it.
+    topics = {each.fact.claim.topic for each in standing(known, core.clock.now())[-_MOST_TOPICS:]} - {""}
+    words = _words(chat, parts=8)
+    request = episode_request(chat, episode, accounts, words, minable=minable, topics=topics)
+    text, proposals = await _ask(chat, request, words * 3 + (_FACTS_TOKENS if minable else 0))
+    async with core.db.transaction() as tx:
+        if await summaries.write(tx, summary, text) and minable:
+            await learn(tx, chat, episode, accounts, proposals, known)
+    return None
+
+
+async def _write_roll_up(chat: Chat, summary: Summary) -> None:
+    parts = await summaries.children(chat.core.db, summary.id)
+    if any(part.text is None for part in parts):
+        return
+    text = parts[0].text if len(parts) == 1 else None
+    if len(parts) > 1:
+        words = _words(chat, parts=5)
+        text, _ = await _ask(chat, roll_up_request(chat, parts, words), words * 3)
+    async with chat.core.db.transaction() as tx:
+        if text is None:
+            await summaries.remove(tx, summary)
+        else:
+            await summaries.write(tx, summary, text)
+
+
+def _words(chat: Chat, parts: int) -> int:
+    """The length at which this many summaries fit the overview."""
+    share = overview_share(chat) or usual_budget(chat) // 5
+    return min(_MOST_WORDS, max(_FEWEST_WORDS, share * 3 // 4 // parts))
+
+
+async def _ask(chat: Chat, request: Sequence[ChatMessage], max_tokens: int) -> tuple[str, list[Proposal]]:
+    model = chat.core.models.summary
+    try:
+        completion = await model.complete(request, schema=SCHEMA, max_tokens=max_tokens + 100)
+    except ModelError as error:
+        await spending.record_now(chat, model, spending.BACKGROUND, error.usage)
+        raise
+    await spending.record_now(chat, model, spending.BACKGROUND, completion.usage)
+    return read_digest(completion.text)

@@ -1,0 +1,161 @@
+"""The window: the latest messages, word for word. It only grows, and is then cut in one large step."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from bot.chat import Chat
+from bot.clock import day
+from bot.llm import ChatMessage
+from bot.memory.budget import MESSAGE_OVERHEAD_TOKENS
+from bot.memory.quoting import Speakers, inert, quote
+from storage.records import Kind, Message, MessageId, Summary
+
+PASSAGES_SHOWN = 3
+"""The rest of a long file is left to recall."""
+DATE_TOKENS = 10
+_KEPT_BESIDE_SUMMARIES = 0.2
+_KEPT_ALONE = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    message: Message
+    text: str
+    day: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    entries: Sequence[Entry] = ()
+    cut_at: int | None = None
+    """Where the window starts from now on, if it was cut."""
+    tokens_until_due: int | None = None
+    """How much more talk the open episode takes before it should be summarised."""
+
+    @property
+    def tokens(self) -> int:
+        """With the date that a cut puts before the first entry."""
+        return _tokens(self.entries) + DATE_TOKENS * bool(self.entries)
+
+    def turns(self) -> tuple[list[ChatMessage], list[Entry]]:
+        """Alternating user and assistant messages, and the talk after the last reply, which is no open request."""
+        runs = [list(run) for _, run in groupby(self.entries, key=_is_reply)]
+        trailing = runs.pop() if runs and not _is_reply(runs[-1][0]) else []
+        turns = [
+            {"role": "assistant" if _is_reply(run[0]) else "user", "content": "\n".join(entry.text for entry in run)}
+            for run in runs
+        ]
+        return turns, trailing
+
+
+def talk(messages: Iterable[Message]) -> list[Message]:
+    """The messages that read as the conversation."""
+    passages: Counter[MessageId | None] = Counter()
+    kept = []
+    for message in messages:
+        passages[message.parent_id] += message.kind is Kind.MEDIA
+        if message.text and not (message.kind is Kind.MEDIA and passages[message.parent_id] > PASSAGES_SHOWN):
+            kept.append(message)
+    return kept
+
+
+def said(chat: Chat, speakers: Speakers, message: Message, text: str) -> str:
+    """A person's text as a user message holds it."""
+    return f"{speakers.of(message)}: {quote(text)}" if chat.has_many_speakers else inert(text)
+
+
+def choose_window(
+    chat: Chat, speakers: Speakers, latest: Sequence[Message], unwritten: Sequence[Summary], share: int, limit: int
+) -> Window:
+    """Stays within `share` tokens, or within `limit` rather than drop what no summary holds yet."""
+    strategy, session = chat.strategy, chat.session
+    share, limit = max(0, share - DATE_TOKENS), max(0, limit - DATE_TOKENS)
+    entries = _entries(chat, speakers, [m for m in talk(latest) if m.kind is not Kind.CORRECTION], share // 2)
+    gap = next((n for n, entry in enumerate(entries) if _unsummarised(chat, entry.message, unwritten)), len(entries))
+
+    def starting(start: int) -> list[Entry]:
+        return _dated(entries[_turn_start(entries, start) :])
+
+    if strategy.window == "turns":
+        turns = chat.core.settings.memory.window_turns
+        kept = starting(max(_last_turns(entries, turns), _fitting(entries, share)))
+        open_turns = sum(_is_reply(e) and e.message.position >= (session.open_from or 0) for e in entries)
+        return Window(kept, tokens_until_due=0 if open_turns + 1 >= turns else None)
+    if strategy.window == "unsummarised":
+        return Window(starting(max(gap, _fitting(entries, limit))), tokens_until_due=0)
+
+    start, cut = 0, _tokens(entries) > share
+    if cut:
+        start = _fitting(entries, int(share * (_KEPT_BESIDE_SUMMARIES if strategy.summaries else _KEPT_ALONE)))
+        start = min(start, max(_last_turns(entries, 1), _fitting(entries, share)))
+        if strategy.summaries and gap < start:
+            cut = _tokens(entries[gap:]) <= share // 2
+            start = gap if cut else _fitting(entries, limit)
+    kept = starting(start)
+    cut_at = (kept[0].message.position if kept else entries[-1].message.position + 1) if cut else None
+    return Window(kept, cut_at, _tokens_until_due(chat, kept, share))
+
+
+def _tokens_until_due(chat: Chat, kept: Sequence[Entry], share: int) -> int:
+    """An episode closes once the window is full, unless earlier episodes already allow a large cut."""
+    open_from = chat.session.open_from or 0
+    open_tokens = _tokens([entry for entry in kept if entry.message.position >= open_from])
+    return max(share - _tokens(kept), share // 2 - open_tokens)
+
+
+def _unsummarised(chat: Chat, message: Message, unwritten: Sequence[Summary]) -> bool:
+    open_from = chat.session.open_from
+    return (open_from is not None and message.position >= open_from) or any(
+        summary.tier == 0 and summary.first_position <= message.position <= summary.last_position
+        for summary in unwritten
+    )
+
+
+def _entries(chat: Chat, speakers: Speakers, messages: Sequence[Message], most_tokens: int) -> list[Entry]:
+    tokenizer, zone = chat.core.tokenizer, chat.shared_zone
+    entries, last_day = [], ""
+    for message in messages:
+        text = tokenizer.clip(message.text, most_tokens)  # before quoting, which a cut could undo
+        today = last_day if message.kind is Kind.REPLY else day(message.sent_at, zone)
+        text = inert(text) if message.kind is Kind.REPLY else said(chat, speakers, message, text)
+        tokens = tokenizer.count(text) + MESSAGE_OVERHEAD_TOKENS + DATE_TOKENS * (today != last_day)
+        entries.append(Entry(message, text, today, tokens))
+        last_day = today
+    return entries
+
+
+def _dated(entries: Sequence[Entry]) -> list[Entry]:
+    """Puts the date before the first words of each day."""
+    return [
+        replace(entry, text=f"[{entry.day}] {entry.text}") if n == 0 or entry.day != entries[n - 1].day else entry
+        for n, entry in enumerate(entries)
+    ]
+
+
+def _fitting(entries: Sequence[Entry], tokens: int) -> int:
+    """The start of the longest tail that fits."""
+    start = len(entries)
+    while start and (tokens := tokens - entries[start - 1].tokens) >= 0:
+        start -= 1
+    return start
+
+
+def _last_turns(entries: Sequence[Entry], turns: int) -> int:
+    starts = [n for n, e in enumerate(entries) if not _is_reply(e) and e.message.parent_id is None]
+    return starts[-turns] if len(starts) >= turns else 0
+
+
+def _turn_start(entries: Sequence[Entry], start: int) -> int:
+    """Some chat templates refuse a conversation that opens with the assistant."""
+    return next((n for n in range(start, len(entries)) if not _is_reply(entries[n])), len(entries))
+
+
+def _is_reply(entry: Entry) -> bool:
+    return entry.message.kind is Kind.REPLY
+
+
+def _tokens(entries: Iterable[Entry]) -> int:
+    return sum(entry.tokens for entry in entries)

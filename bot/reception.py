@@ -1,0 +1,155 @@
+"""Routes an incoming event: lets its sender in or not, and passes it to a command or to a turn."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Coroutine
+from typing import Any
+
+from bot import intake
+from bot.access import LOCAL_PLATFORM, RateLimit, Role, Verdict, first_refusal, role_of
+from bot.asker import Asker
+from bot.commands.command import Call, Command, Rights
+from bot.commands.dispatch import parse, run_command
+from bot.commands.table import COMMANDS
+from bot.core import Core
+from bot.errors import RefusedError
+from bot.faults import explain, tell
+from bot.language import _, speaking, supported
+from bot.platform import Incoming, Outlet, Reply
+from bot.turn.queue import Activity, Turns
+from bot.worker import Worker
+from storage import handled, people, sessions
+from storage.errors import StorageError
+from storage.records import Account, Session
+
+COMMANDS_PER_MINUTE = 60
+
+Outcome = Reply | Awaitable[object] | None
+
+log = logging.getLogger(__name__)
+
+
+class Reception:
+    def __init__(self, core: Core, turns: Turns, worker: Worker, activity: Activity) -> None:
+        self._core = core
+        self._turns = turns
+        self._worker = worker
+        self._activity = activity
+        per_minute = core.settings.limits.messages_per_minute
+        self._message_rate = RateLimit(per_minute)
+        self._command_rate = RateLimit(max(per_minute, COMMANDS_PER_MINUTE) if per_minute else 0)
+        self._sending: dict[str, asyncio.Task[None]] = {}
+        self._told_of_storage: deque[tuple[str, str]] = deque(maxlen=1000)
+        self.tasks: set[asyncio.Task[None]] = set()
+
+    async def accept(self, incoming: Incoming, outlet: Outlet) -> Awaitable[object] | None:
+        db, key = self._core.db, incoming.place.session
+        language = supported(incoming.sender.language) or self._core.settings.bot.language
+        try:
+            session = await sessions.find(db, key)
+            if not (incoming.addressed or (session and (session.options.listening or session.options.always_answer))):
+                return None
+            account = await people.find(db, intake.account_key(incoming))
+            language = (account and account.language) or language
+            with speaking(language):
+                outcome = await self._route(incoming, outlet, account, session)
+        except StorageError as error:
+            if (key, incoming.message_id) not in self._told_of_storage:  # the adapter will offer it again
+                self._told_of_storage.append((key, incoming.message_id))
+                with speaking(language):
+                    apology = explain(error, key)
+                    if incoming.addressed:
+                        await tell(outlet, apology, key)
+            raise
+        except Exception as error:  # noqa: BLE001 - the edge of an event
+            with speaking(language):
+                outcome = explain(error, key)
+        with speaking(language):
+            return self._send_in_order(outlet, outcome, key) if isinstance(outcome, Reply) else outcome
+
+    async def _route(
+        self, incoming: Incoming, outlet: Outlet, account: Account | None, session: Session | None
+    ) -> Outcome:
+        core, place = self._core, incoming.place
+        role = await role_of(core, place, incoming.sender.id, incoming.sender.roles)
+        if not incoming.addressed and (incoming.text.startswith("/") or not role.is_let_in):
+            return None  # it may be a command to another bot
+        if not incoming.addressed and not (session and session.options.always_answer):
+            await intake.overhear(await intake.meet(core, incoming, role, account, session), incoming)
+            return None
+
+        command, argument = parse(COMMANDS, incoming)
+        if not role.is_let_in and not (command and command.rights is Rights.ANYONE and (account or place.private)):
+            return await self._turn_away(incoming, role)
+        if not incoming.pressed and await handled.seen_before(core.db, place.session, incoming.message_id):
+            return None
+        asker = await intake.meet(core, incoming, role, account, session)
+        if (verdict := self._rate(asker, command)) is not Verdict.PASS:
+            self._activity.refused += 1
+            slow_down = _("You are writing faster than I may answer, so I did not keep that. Please wait a minute.")
+            return Reply(slow_down) if verdict is Verdict.WARN else None
+        return await self._serve(command, Call(asker, argument, incoming, outlet, self._turns, self._worker, COMMANDS))
+
+    async def _serve(self, command: Command | None, call: Call) -> Outcome:
+        """A command runs before the next event is taken, so that /private holds for the very next message."""
+        outcome: Outcome
+        try:
+            if command is None:
+                self._activity.messages += 1
+                return await intake.take(call.asker, call.incoming, call.outlet, self._turns)
+            self._activity.commands += 1
+            outcome = self._spawn(self._run_slowly(command, call)) if command.slow else await run_command(command, call)
+        except RefusedError as refusal:
+            outcome = Reply(str(refusal))
+        await intake.note_handled(self._core, call.incoming)
+        return outcome
+
+    async def _turn_away(self, incoming: Incoming, role: Role) -> Reply | None:
+        self._activity.refused += 1
+        key = intake.account_key(incoming)
+        if role is Role.STRANGER and incoming.place.private and await first_refusal(self._core, key):
+            text = _("This bot is private. To be let in, give its operator your id: {id}")
+            return Reply(text.format(id=incoming.sender.id))
+        if role is Role.STRANGER and not incoming.place.private:
+            log.info("Ignored %s in %s, as neither is on the allow-list.", key, incoming.place.space)
+        return None
+
+    def _rate(self, asker: Asker, command: Command | None) -> Verdict:
+        """Commands have a limit of their own, so that someone who has talked too fast can still use /forget."""
+        if asker.chat.place.platform == LOCAL_PLATFORM:
+            return Verdict.PASS
+        limit = self._command_rate if command and not command.converses else self._message_rate
+        return limit.check(asker.account.person_id, self._core.clock.now())
+
+    async def _run_slowly(self, command: Command, call: Call) -> None:
+        session = call.asker.session.key
+        try:
+            async with call.outlet.typing():
+                outcome = await run_command(command, call)
+        except Exception as error:  # noqa: BLE001 - the edge of a command
+            outcome = explain(error, session)
+        if isinstance(outcome, Reply):
+            await self._send_in_order(call.outlet, outcome, session)
+
+    def _send_in_order(self, outlet: Outlet, reply: Reply, session: str) -> asyncio.Task[None]:
+        """Sending can wait on a flood limit, which must not hold up the next event."""
+        before = self._sending.get(session)
+
+        async def send() -> None:
+            try:
+                if before:
+                    await asyncio.wait([before])
+                await tell(outlet, reply, session)
+            finally:
+                if self._sending.get(session) is task:
+                    del self._sending[session]
+
+        task = self._sending[session] = self._spawn(send())
+        return task
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(coroutine)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        return task

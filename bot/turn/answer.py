@@ -1,0 +1,146 @@
+"""Gives one answer, and stores what the person saw of it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+
+from bot import spending
+from bot.asker import Asker
+from bot.clock import minute
+from bot.erasure import discard
+from bot.errors import RefusedError
+from bot.faults import explain, tell
+from bot.inflight import Holdings, Watch
+from bot.language import _
+from bot.memory.prompt import UNSTORED, Question
+from bot.platform import Delivered, PlatformError, Reply
+from bot.turn.ask import Ask
+from bot.turn.attachments import Extras, read_own, read_quoted
+from bot.turn.context import reply_chain
+from bot.turn.generation import Generation
+from bot.turn.keeping import keep_turn
+from bot.turn.without_model import what_memory_holds
+from storage import messages
+from storage.errors import StorageError
+from storage.records import Message
+
+LONGEST_PAUSE_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Answer:
+    def __init__(self, asker: Asker, asks: Sequence[Ask], asked: Sequence[Message]) -> None:
+        self.asker = asker
+        self.failed = False
+        self._asks = asks
+        self._asked = asked
+        self._outlet = asks[-1].outlet
+        self._stopped = False
+        self._writing: asyncio.Task[None] | None = None
+        self._generation: Generation | None = None
+        self._question = Question(asked)
+        self._delivered = Delivered((), "")
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self._writing:
+            self._writing.cancel()
+
+    async def give(self) -> bool:
+        """False if an erasure or an edit reached its prompt: the answer is taken back, and is due again."""
+        core, key = self.asker.core, self.asker.session.key
+        with core.in_flight.watch(self.stop) as watch:
+            watch.hold(Holdings({message.id for message in self._asked} - {UNSTORED}))
+            try:
+                last_word = await self._respond(watch)
+            except Exception as error:  # noqa: BLE001 - the edge of a turn
+                last_word, self.failed = explain(error, key), not isinstance(error, RefusedError)
+        if watch.spoiled:
+            await self._take_back(self._delivered.message_ids)
+        elif last_word:
+            await tell(self._outlet, last_word, key)
+        await self._keep(watch)
+        if not watch.spoiled and self._delivered.text and (old := self._asks[-1].replaces):
+            await self._take_back(await messages.platform_ids(core.db, old))
+            await discard(core, old)
+        return not watch.spoiled
+
+    async def _respond(self, watch: Watch) -> Reply | None:
+        """Returns what the bot has to say in its own words, if anything."""
+        chat = self.asker.chat
+        await self._greet()
+        if cap := await spending.cap_reached(chat):
+            raise RefusedError(_(cap.sentence).format(when=minute(cap.until, chat.zone)))
+        async with self._outlet.typing():
+            self._question = await self._read_question()
+            if self._stopped:
+                return None
+            if not chat.core.models.configured:
+                return await what_memory_holds(self.asker, self._question)
+            self._generation = generation = Generation(self.asker, self._question, watch)
+            await self._stream(generation, watch)
+        if generation.was_cut_short:
+            return Reply(_("The answer reached its length limit. Ask me to go on if you want the rest."))
+        return generation.toolbox.final
+
+    async def _keep(self, watch: Watch) -> None:
+        """Waits for storage to work again, since giving up would have the message answered twice."""
+        seconds = 0.1
+        while True:
+            try:
+                await keep_turn(self.asker, self._question, self._generation, self._delivered, spoiled=watch.spoiled)
+            except StorageError as error:
+                log.error("%s: the reply is not stored yet: %s", self.asker.session.key, error)
+                await asyncio.sleep(seconds := min(2 * seconds, LONGEST_PAUSE_SECONDS))
+            else:
+                return
+
+    async def _greet(self) -> None:
+        for ask in self._asks:
+            if ask.greets:
+                ask.greets = False
+                notice = _("I remember what you say to me. /privacy says what I keep, and /forget erases it.")
+                await tell(self._outlet, Reply(notice), self.asker.session.key)
+
+    async def _read_question(self) -> Question:
+        chat, extras, last = self.asker.chat, Extras(), self._asks[-1]
+        for ask, message in zip(self._asks, self._asked, strict=True):
+            files, ask.attachments = ask.attachments, ()
+            await read_own(chat, message, files, extras)
+        if last.quoted:
+            await read_quoted(chat, last.quoted, extras)
+        attached = await messages.attached(chat.core.db, [message.id for message in self._asked])
+        parts = [*self._asked, *attached, *extras.texts]
+        if not any(message.text for message in parts):
+            raise RefusedError(_("I no longer have that file, so please send it again."))
+        quotes = next((message.quotes for message in reversed(self._asked) if message.quotes), None)
+        quoted = next((ask.quoted for ask in reversed(self._asks) if ask.quoted), None)
+        off_record = []
+        if last.unrecorded:
+            off_record = chat.core.unrecorded.window(self.asker.account.id, chat.session.id, chat.core.clock.now())
+        return Question(parts, await reply_chain(chat, quotes, quoted), off_record, extras.pictures)
+
+    async def _stream(self, generation: Generation, watch: Watch) -> None:
+        """The model writes in a task of its own, so that stopping it simply ends the text."""
+        queue: asyncio.Queue[str | None] = asyncio.Queue()
+
+        async def pieces() -> AsyncIterator[str]:
+            while (piece := await queue.get()) is not None and not watch.spoiled:
+                yield piece
+
+        self._writing = writing = asyncio.create_task(generation.run(queue.put_nowait))
+        writing.add_done_callback(lambda _task: queue.put_nowait(None))
+        try:
+            self._delivered = await self._outlet.stream(pieces())
+        finally:
+            writing.cancel()
+            [outcome] = await asyncio.gather(writing, return_exceptions=True)
+        if isinstance(outcome, Exception):
+            raise outcome
+
+    async def _take_back(self, message_ids: Sequence[str]) -> None:
+        if message_ids:
+            with suppress(PlatformError):  # it stays on the screen, but not in memory
+                await self._outlet.delete(message_ids)

@@ -1,0 +1,65 @@
+"""Reads a message's pictures, voice notes and files, and stores what they say as messages that hang on it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from bot import spending
+from bot.chat import Chat
+from bot.errors import RefusedError
+from bot.media import Reading
+from bot.memory.prompt import UNSTORED, unstored
+from bot.platform import Attachment, PlatformError, Quoted
+from bot.recording import record
+from bot.turn.context import may_pass_on
+from storage import messages
+from storage.records import Kind, Message
+
+
+@dataclass(slots=True)
+class Extras:
+    """What the prompt gets beside stored text."""
+
+    pictures: list[str] = field(default_factory=list)
+    texts: list[Message] = field(default_factory=list)
+
+
+async def read_own(chat: Chat, message: Message, files: tuple[Attachment, ...], extras: Extras) -> None:
+    """Raises RefusedError or PlatformError for a file that cannot be read. Those before it are kept."""
+    for number, attachment in enumerate(files):
+        reading = await _read(chat, attachment, extras)
+        pieces = _pieces(reading, message.kind)
+        if message.id == UNSTORED:
+            extras.texts += [unstored(chat, text, kind) for kind, text in pieces]
+            continue
+        async with chat.core.db.transaction() as tx:
+            if not await messages.by_ids(tx, [message.id]):
+                return  # erased meanwhile
+            for part, (kind, text) in enumerate(pieces):
+                own_id = f"{message.platform_id}#{number}.{part}"
+                await record(tx, chat, chat.asker, kind, text, message.sent_at, [own_id], parent_id=message.id)
+
+
+async def read_quoted(chat: Chat, quoted: Quoted, extras: Extras) -> None:
+    """For "what is this?" in reply to a file. It is someone else's, or stored already, so nothing is stored."""
+    if not (quoted.attachments and await may_pass_on(chat, quoted)):
+        return
+    with suppress(RefusedError, PlatformError):  # the question may not be about the file at all
+        chat.core.media.check(quoted.attachments)
+        for attachment in quoted.attachments:
+            reading = await _read(chat, attachment, extras)
+            extras.texts += [unstored(chat, text, Kind.MEDIA) for _, text in _pieces(reading, Kind.MEDIA)]
+
+
+async def _read(chat: Chat, attachment: Attachment, extras: Extras) -> Reading:
+    reading = await chat.core.media.read(attachment, chat.model)
+    if reading.usage:
+        await spending.record_now(chat, reading.usage.model, spending.MEDIA, reading.usage.usage)
+    if reading.image_url:
+        extras.pictures.append(reading.image_url)
+    return reading
+
+
+def _pieces(reading: Reading, spoken_kind: Kind) -> list[tuple[Kind, str]]:
+    """A voice note is its sender's own words, so it can give facts."""
+    spoken = [(spoken_kind, reading.spoken)] if reading.spoken else []
+    return spoken + [(Kind.MEDIA, passage) for passage in reading.passages]

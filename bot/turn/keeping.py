@@ -1,0 +1,74 @@
+"""The end of a turn, in one transaction: the reply, its sources, what it cost, and the work that it makes due."""
+
+from bot import spending
+from bot.asker import Asker
+from bot.memory import episodes
+from bot.memory.prompt import UNSTORED, Prompt, Question, unstored
+from bot.platform import Delivered
+from bot.recording import record, request_upkeep
+from bot.turn.generation import Generation
+from storage import facts, messages, replies, sessions, summaries
+from storage.connection import Transaction
+from storage.records import Kind, SpaceId
+
+_TURN_OVERHEAD_TOKENS = 20
+
+
+async def keep_turn(
+    asker: Asker, question: Question, generation: Generation | None, delivered: Delivered, *, spoiled: bool
+) -> None:
+    """Of a spoiled turn, only the cost is kept."""
+    core, chat = asker.core, asker.chat
+    stored_ids = [message.id for message in question.messages if message.id != UNSTORED]
+    prompt = generation.prompt if generation and not spoiled else None
+    closes = False
+    async with core.db.transaction() as tx:
+        for model, used in generation.calls if generation else ():
+            await spending.record(tx, chat, model, spending.REPLY, used)
+        if stored_ids and not spoiled:
+            await messages.set_unanswered(tx, stored_ids, False)
+            if prompt and delivered.text and await _sources_stand(tx, prompt):
+                closes = await _keep_reply(tx, asker, prompt, delivered)
+            else:
+                await request_upkeep(tx, chat)
+    if closes:
+        core.work_due.set()
+    if prompt and delivered.text and not stored_ids and chat.is_off_record:
+        talk = [*question.messages, unstored(chat, delivered.text, Kind.REPLY)]
+        drew_on = {*prompt.audience.space_ids, *await _spaces_of_facts(asker, prompt)}
+        core.unrecorded.add(asker.account, talk, drew_on)
+
+
+async def _keep_reply(tx: Transaction, asker: Asker, prompt: Prompt, delivered: Delivered) -> bool:
+    """Returns whether it closed the episode."""
+    core, chat, window = asker.core, asker.chat, prompt.window
+    answered = [message for message in prompt.question if message.id != UNSTORED and message.parent_id is None]
+    now = int(core.clock.now())
+    reply_id = await record(
+        tx, chat, None, Kind.REPLY, delivered.text, now, delivered.message_ids, parent_id=answered[-1].id
+    )
+    await replies.record(tx, reply_id, prompt.sources)
+    if window.cut_at:
+        await sessions.move_window(tx, chat.session.id, window.cut_at)
+    if window.tokens_until_due is None or not episodes.has_episodes(chat):
+        return False
+    texts = [delivered.text, *(message.text for message in prompt.question)]
+    if sum(map(core.tokenizer.count, texts)) + _TURN_OVERHEAD_TOKENS < window.tokens_until_due:
+        return False
+    await episodes.close(tx, chat)
+    return True
+
+
+async def _sources_stand(tx: Transaction, prompt: Prompt) -> bool:
+    """False if another process erased or edited something that the prompt held."""
+    if not await messages.unchanged(tx, prompt.verbatim):
+        return False
+    versions = {(summary.id, summary.version) for summary in prompt.summaries}
+    if versions and versions != {(s.id, s.version) for s in await summaries.by_ids(tx, [i for i, _ in versions])}:
+        return False
+    return not prompt.facts or len(await facts.by_ids(tx, [fact.id for fact in prompt.facts])) == len(prompt.facts)
+
+
+async def _spaces_of_facts(asker: Asker, prompt: Prompt) -> set[SpaceId]:
+    places = await sessions.by_ids(asker.core.db, {fact.session_id for fact in prompt.facts})
+    return {session.space_id for session in places}

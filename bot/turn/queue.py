@@ -1,0 +1,141 @@
+"""Runs each session's turns in order. Sessions never wait for each other."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from bot.asker import Asker
+from bot.chat import Chat
+from bot.core import Core
+from bot.language import speaking
+from bot.turn.answer import Answer
+from bot.turn.ask import Ask
+from bot.turn.lease import holding
+from storage import messages, people, sessions
+from storage.errors import StorageError
+from storage.records import AccountId, Message, Session, SessionId
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Activity:
+    """Counters since the process started."""
+
+    messages: int = 0
+    commands: int = 0
+    refused: int = 0
+    answers: int = 0
+    failed_answers: int = 0
+
+
+@dataclass
+class _Lane:
+    asks: list[Ask] = field(default_factory=list)
+    """The first ones stay here while they are being answered."""
+    answer: Answer | None = None
+
+
+class Turns:
+    def __init__(self, core: Core, activity: Activity) -> None:
+        self._core = core
+        self._activity = activity
+        self._lanes: dict[SessionId, _Lane] = {}
+        self._closing = False
+        self.tasks: set[asyncio.Task[None]] = set()
+
+    def waiting(self, session_id: SessionId) -> list[Ask]:
+        return self._lanes[session_id].asks if session_id in self._lanes else []
+
+    def add(self, session_id: SessionId, ask: Ask) -> None:
+        queued = ask.message_id and any(ask.message_id == other.message_id for other in self.waiting(session_id))
+        if queued or self._closing:  # a stored message is answered after the next start
+            ask.done.set()
+            return
+        if session_id not in self._lanes:
+            self._lanes[session_id] = _Lane()
+            task = asyncio.create_task(self._serve(session_id))
+            self.tasks.add(task)
+            task.add_done_callback(self.tasks.discard)
+        self._lanes[session_id].asks.append(ask)
+
+    def stop(self, session_id: SessionId, only_for: AccountId | None) -> bool:
+        """Ends the reply that is being written there, if it is for this account. None means for anyone."""
+        answer = self._lanes[session_id].answer if session_id in self._lanes else None
+        if answer is None or only_for not in (None, answer.asker.account.id):
+            return False
+        answer.stop()
+        return True
+
+    async def resume(self) -> None:
+        """Takes up the messages that a stopped or dead process left unanswered."""
+        for session in await sessions.waiting_for_answers(self._core.db):
+            if session.id not in self._lanes:
+                for ask in await self._left_over(session, await messages.unanswered(self._core.db, session.id)):
+                    self.add(session.id, ask)
+
+    def close(self) -> None:
+        """Answers that are being written go on, and no other starts."""
+        self._closing = True
+
+    async def _serve(self, session_id: SessionId) -> None:
+        lane = self._lanes[session_id]
+        try:
+            while lane.asks and not self._closing:
+                async with holding(self._core, session_id):
+                    await self._answer_next(session_id, lane)
+        except StorageError as error:
+            log.error("Session %d has to wait for its answers: %s", session_id, error)
+        except Exception:
+            log.exception("The turns of session %d failed.", session_id)
+        finally:
+            for ask in self._lanes.pop(session_id).asks:
+                ask.done.set()
+
+    async def _answer_next(self, session_id: SessionId, lane: _Lane) -> None:
+        db = self._core.db
+        found = await sessions.by_ids(db, [session_id])
+        known = list(lane.asks)
+        waiting = await messages.unanswered(db, session_id)
+        stored = {message.id: message for message in waiting}
+        if settled := [ask for ask in known if not found or not (ask.unrecorded or ask.message_id in stored)]:
+            return _finish(lane, settled)  # erased, or answered by another process
+        mine = {ask.message_id for ask in lane.asks}
+        if not known[0].unrecorded:
+            lane.asks[:0] = await self._left_over(found[0], list(takewhile(lambda m: m.id not in mine, waiting)))
+
+        first = lane.asks[0]
+        if first.unrecorded:
+            batch, asked = [first], [first.unrecorded]
+        else:  # a person's messages that came during the last reply get one answer
+            batch = list(takewhile(lambda a: a.account_id == first.account_id and a.message_id in stored, lane.asks))
+            asked = [stored[ask.message_id] for ask in batch if ask.message_id]
+        lane.answer = Answer(Asker(self._core, found[0], await people.get(db, first.account_id)), batch, asked)
+        try:
+            with speaking(batch[-1].language):
+                finished = await lane.answer.give()
+            self._activity.answers += finished
+            self._activity.failed_answers += lane.answer.failed
+        finally:
+            lane.answer = None
+        return _finish(lane, batch) if finished else None
+
+    async def _left_over(self, session: Session, waiting: list[Message]) -> list[Ask]:
+        platform, core = Chat(self._core, session).platform, self._core
+        return [
+            Ask(
+                message.account_id,
+                platform.outlet(session.key, message.platform_id),
+                message.id,
+                language=(await people.get(core.db, message.account_id)).language or core.settings.bot.language,
+            )
+            for message in waiting
+            if platform and message.account_id
+        ]
+
+
+def _finish(lane: _Lane, asks: list[Ask]) -> None:
+    for ask in asks:
+        lane.asks.remove(ask)
+        ask.done.set()

@@ -1,0 +1,10 @@
+"""The kinds of background job. A job's subject is an id, or 0 where there is one for the whole store."""
+
+CLOSE_EPISODE = "close_episode"
+SUMMARISE = "summarise"
+EMBED = "embed"
+SCRUB = "scrub"
+TIDY = "tidy"
+ERASE_SPACE = "erase_space"
+REMIND = "remind:{platform}"
+"""One kind for each platform, since only a process that is connected to it can deliver."""

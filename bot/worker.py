@@ -1,0 +1,181 @@
+"""Runs the durable jobs. Each is leased, so that it runs in one process at a time and outlives a dead one."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from bot import reminders, work
+from bot.core import Core
+from bot.erasure.retention import erase_expired, erase_if_still_removed
+from bot.erasure.scrubbing import scrub_when_rested
+from bot.llm import Fault, ModelError
+from bot.memory.digest import MalformedDigestError
+from bot.memory.episodes import close_if_quiet
+from bot.memory.summariser import summarise_next
+from bot.platform import PlatformError
+from bot.recall.embedder import EmbeddingError
+from bot.transfer.set_asides import remove_expired_set_asides
+from storage import codes, handled, jobs, listings, mirror
+from storage.errors import StorageError
+from storage.jobs import Job
+from storage.records import SessionId, SpaceId
+
+AT_ONCE = 4
+"""Of each kind, so that slow summaries never hold up a reminder or a scrub."""
+LOOK_SECONDS = 1.0
+LEASE_SECONDS = 30
+FIRST_BACK_OFF_SECONDS = 15
+LONGEST_BACK_OFF_SECONDS = 4 * 3600
+TIDY_SECONDS = 3600
+_EMBED_BATCH = 64
+_FORESEEN = (ModelError, MalformedDigestError, EmbeddingError, PlatformError, StorageError)
+_SHARED_FAULTS = (Fault.NO_CREDIT, Fault.UNAUTHORISED, Fault.NO_SUCH_MODEL)
+
+Handler = Callable[[Job], Awaitable[float | None]]
+"""Returns when to run again, or None when the job is done."""
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._running: dict[tuple[str, int], asyncio.Task[bool]] = {}
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        core = self._core
+        while True:
+            core.work_due.clear()
+            core.unrecorded.expire(core.clock.now())
+            try:
+                await self._start_due()
+            except StorageError as error:
+                log.error("Background work has to wait: %s", error)
+                await asyncio.sleep(FIRST_BACK_OFF_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LOOK_SECONDS):
+                    await core.work_due.wait()
+
+    async def settle(self) -> None:
+        """Returns once no job is due or running."""
+        while True:
+            await self._start_due()
+            if not self._running:
+                return
+            await asyncio.wait(self._running.values(), return_when=asyncio.FIRST_COMPLETED)
+
+    async def catch_up(self, kind: str, subject: int) -> bool:
+        """Runs one job to its end, ahead of the queue. False if it has to wait, or is running elsewhere."""
+        while kind in self._handlers() and await asyncio.shield(self._start(kind, subject)):
+            pass
+        return await jobs.find(self._core.db, kind, subject) is None
+
+    async def stop(self) -> None:
+        tasks = list(self._running.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _handlers(self) -> dict[str, Handler]:
+        core = self._core
+        handlers: dict[str, Handler] = {
+            work.CLOSE_EPISODE: lambda job: close_if_quiet(core, SessionId(job.subject)),
+            work.EMBED: lambda _: _embed(core),
+            work.SCRUB: lambda _: scrub_when_rested(core),
+            work.TIDY: lambda _: _tidy(core),
+            work.ERASE_SPACE: lambda job: erase_if_still_removed(core, SpaceId(job.subject)),
+        }
+        if core.models.configured:
+            handlers[work.SUMMARISE] = lambda job: summarise_next(core, SessionId(job.subject), job.attempts)
+        for name in core.platforms:
+            handlers[work.REMIND.format(platform=name)] = lambda job: reminders.deliver(core, job.subject, job.attempts)
+        return handlers
+
+    async def _start_due(self) -> None:
+        def has_room(kind: str) -> bool:
+            return sum(running == kind for running, _ in self._running) < AT_ONCE
+
+        kinds = list(filter(has_room, self._handlers()))
+        for job in await jobs.due(self._core.db, kinds, self._core.clock.now(), 4 * AT_ONCE):
+            if has_room(job.kind):
+                self._start(job.kind, job.subject)
+
+    def _start(self, kind: str, subject: int) -> asyncio.Task[bool]:
+        if (kind, subject) not in self._running:
+            self._running[kind, subject] = asyncio.create_task(self._run(kind, subject))
+        return self._running[kind, subject]
+
+    async def _run(self, kind: str, subject: int) -> bool:
+        """Whether the job could be claimed."""
+        core = self._core
+        try:
+            async with core.db.transaction() as tx:
+                now = core.clock.now()
+                job = await jobs.claim(tx, kind, subject, core.process_id, now, now + LEASE_SECONDS)
+            if job:
+                await self._carry_out(job)
+            return job is not None
+        except StorageError as error:
+            log.error("The job %s has to wait: %s", kind, error)
+            await asyncio.sleep(FIRST_BACK_OFF_SECONDS)
+            return False
+        finally:
+            del self._running[kind, subject]
+            core.work_due.set()
+
+    async def _carry_out(self, job: Job) -> None:
+        core = self._core
+        renewing = asyncio.create_task(self._keep_lease(job))
+        try:
+            again_at = await self._handlers()[job.kind](job)
+        except asyncio.CancelledError:
+            async with core.db.transaction() as tx:
+                await jobs.release(tx, job, attempts=job.attempts, not_before=job.not_before, error=job.error)
+            raise
+        except Exception as error:  # noqa: BLE001 - the edge of a job
+            await self._back_off(job, error)
+        else:
+            async with core.db.transaction() as tx:
+                await jobs.finish(tx, job, again_at)
+        finally:
+            renewing.cancel()
+
+    async def _keep_lease(self, job: Job) -> None:
+        core = self._core
+        while True:
+            await asyncio.sleep(LEASE_SECONDS / 3)
+            with suppress(StorageError):  # the job's own writes will report it
+                async with core.db.transaction() as tx:
+                    await jobs.extend(tx, job, core.process_id, core.clock.now() + LEASE_SECONDS)
+
+    async def _back_off(self, job: Job, error: Exception) -> None:
+        foreseen = isinstance(error, _FORESEEN)
+        cause = str(error) if foreseen else type(error).__name__
+        seconds = min(LONGEST_BACK_OFF_SECONDS, FIRST_BACK_OFF_SECONDS * 2 ** min(job.attempts, 20))
+        log.warning(
+            "The job %s %d failed, and runs again in %d s: %s",
+            *(job.kind, job.subject, seconds, cause),
+            exc_info=None if foreseen else error,
+        )
+        not_before = self._core.clock.now() + seconds
+        async with self._core.db.transaction() as tx:
+            await jobs.release(tx, job, attempts=job.attempts + 1, not_before=not_before, error=cause)
+            if isinstance(error, ModelError) and error.fault in _SHARED_FAULTS:
+                await jobs.hold_back(tx, job.kind, not_before)
+
+
+async def _embed(core: Core) -> float | None:
+    return core.clock.now() if await core.recall.embed_due(_EMBED_BATCH) else None
+
+
+async def _tidy(core: Core) -> float:
+    now = core.clock.now()
+    await erase_expired(core)
+    async with core.db.transaction() as tx:
+        for expire in (listings.expire, codes.expire, handled.expire):
+            await expire(tx, now)
+    await mirror.sync(core.db, core.settings.database_url)
+    remove_expired_set_asides(core.settings, now)
+    return now + TIDY_SECONDS

@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from telegram import InlineKeyboardMarkup, LinkPreviewOptions, MessageEntity, ReplyParameters
+from telegram import InlineKeyboardMarkup, LinkPreviewOptions, Message, MessageEntity, ReplyParameters
 from telegram.constants import ChatAction
 
 from adapters.telegram.api import UNCHANGED, UNKNOWN, Api, MovedError, RejectedError
@@ -37,19 +38,21 @@ class Chat:
         return render(markdown)
 
     async def post(self, part: Part, index: int, keyboard: InlineKeyboardMarkup | None = None) -> str:
-        message = await self._formatted(
-            part, lambda fields: self._bot.send_message(**self._target(index), **fields, reply_markup=keyboard)
-        )
+        def request(fields: dict[str, Any]) -> Awaitable[Message]:
+            return self._bot.send_message(**self._target(index), **fields, reply_markup=keyboard)
+
+        # A later part does not follow a move: the ids of those before it name other messages in the new chat.
+        send = partial(self._formatted, part, request)
+        message = await (send() if index else self._following_a_move(send))
         self.posts += 1
         return str(message.message_id)
 
     async def edit(self, message_id: str, part: Part, keyboard: InlineKeyboardMarkup | None = None) -> None:
-        chat_id = self.address.chat_id
         try:
             await self._formatted(
                 part,
                 lambda fields: self._bot.edit_message_text(
-                    chat_id=chat_id, message_id=int(message_id), **fields, reply_markup=keyboard
+                    chat_id=self.address.chat_id, message_id=int(message_id), **fields, reply_markup=keyboard
                 ),
             )
         except RejectedError as error:
@@ -90,11 +93,12 @@ class Chat:
         return await self._send(lambda: request(plain))
 
     async def _send(self, request: Callable[[], Awaitable[T]]) -> T:
+        return await self._api.call(request, paced_in=self.address.chat_id)
+
+    async def _following_a_move(self, send: Callable[[], Awaitable[T]]) -> T:
         try:
-            return await self._api.call(request, paced_in=self.address.chat_id)
+            return await send()
         except MovedError as moved:
-            if self.posts:
-                raise  # the ids of the parts so far would name other people's messages in the new chat
             old, self.address, self._reply_to = self.address, Address(moved.chat_id), None
             await self._on_move(old.space, self.address.space)
-            return await self._api.call(request, paced_in=self.address.chat_id)
+            return await send()

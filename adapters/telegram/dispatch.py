@@ -19,21 +19,21 @@ from bot.gateway import Gateway
 from bot.language import _, speaking
 from bot.platform import Incoming, Outlet, PlatformError
 
-RECENT_COMMANDS = 100
+RECENT_PRESSES = 100
 """As many as one poll can bring, and so leave unacknowledged."""
 
 
 class Dispatcher:
     def __init__(self, gateway: Gateway, api: Api, platform: TelegramPlatform, handoffs: Handoffs) -> None:
         self._gateway, self._api, self._platform, self._handoffs = gateway, api, platform, handoffs
-        self._bookmark = f"telegram.commands.{api.bot.id}"
+        self._bookmark = f"telegram.presses.{api.bot.id}"
         self._noting = asyncio.Lock()
 
     async def handle(self, updates: Sequence[Update]) -> None:
         """Takes one update, or those of an album. Raises StorageError if they must come again."""
         update = updates[0]
         if update.message:
-            await self._message(update.update_id, [each.message for each in updates if each.message])
+            await self._message([each.message for each in updates if each.message])
         elif update.edited_message:
             if event := messages.incoming([update.edited_message], self._api):
                 await self._gateway.edited(event)
@@ -42,27 +42,26 @@ class Dispatcher:
         elif update.my_chat_member:
             await self._membership(update.my_chat_member)
 
-    async def _message(self, update_id: int, album: Sequence[Message]) -> None:
+    async def _message(self, album: Sequence[Message]) -> None:
         first = album[0]
         if first.migrate_to_chat_id or first.migrate_from_chat_id:
             old, new = first.migrate_from_chat_id or first.chat_id, first.migrate_to_chat_id or first.chat_id
             await self._gateway.moved(Address(old).space, Address(new).space)
         elif event := messages.incoming(album, self._api):
-            if messages.is_command(event):
-                await self._command(f"{update_id}-{event.sent_at}", event)
+            if held := await self._handed_off(event):
+                await self._gateway.accept(
+                    held, self._platform.outlet_for(held, from_private=messages.address_of(first))
+                )
             else:
                 await self._gateway.accept(event, self._platform.outlet_for(event))
 
-    async def _command(self, mark: str, event: Incoming) -> None:
+    async def _handed_off(self, event: Incoming) -> Incoming | None:
+        """The group's command that a `/start` link stands for."""
         name, _space, code = event.text.partition(" ")
         held = self._handoffs.take(code, event.sender.id) if event.place.private and name == "/start" else None
-        if held and await self._platform.is_member(held.place, held.sender.id):
-            again = replace(held, message_id=f"start-{mark}", sent_at=event.sent_at)
-            await self._once(
-                mark, again, self._platform.outlet_for(again, from_private=Address.of(event.place.session))
-            )
-        else:
-            await self._once(mark, event, self._platform.outlet_for(event))
+        if held is None or not await self._platform.is_member(held.place, held.sender.id):
+            return None
+        return replace(held, message_id=f"start-{code}", sent_at=event.sent_at, pressed=False)
 
     async def _press(self, query: CallbackQuery) -> None:
         with speaking(query.from_user.language_code or self._gateway.settings.bot.language):
@@ -80,20 +79,20 @@ class Dispatcher:
             return _("These buttons act on {group}.").format(group=origin.space_title)
         if origin and not await self._platform.is_member(origin, sender.id):
             return _("These buttons work only for members of {group}.").format(group=origin.space_title)
-        place, mark = origin or messages.place_of(message), f"press-{query.id}"
-        event = Incoming(place, sender, mark, query.data, int(time.time()), pressed=True)
+        place = origin or messages.place_of(message)
+        event = Incoming(place, sender, f"press-{query.id}", query.data, int(time.time()), pressed=True)
         here = messages.address_of(message) if origin else None
         outlet = self._platform.outlet_for(event, pressed_id=str(message.message_id), from_private=here)
-        await self._once(mark, event, outlet)
+        await self._once(query.id, event, outlet)
         return None
 
     async def _once(self, mark: str, event: Incoming, outlet: Outlet) -> None:
-        """The core knows a repeated message by its stored id. Commands are not stored, so a bookmark lists them."""
+        """The core recognises a message or a command that comes again, but not a press."""
         if mark in await self._recent():
             return
         await self._gateway.accept(event, outlet)
         async with self._noting:
-            await self._gateway.set_bookmark(self._bookmark, " ".join([*await self._recent(), mark][-RECENT_COMMANDS:]))
+            await self._gateway.set_bookmark(self._bookmark, " ".join([*await self._recent(), mark][-RECENT_PRESSES:]))
 
     async def _recent(self) -> list[str]:
         return (await self._gateway.bookmark(self._bookmark) or "").split()

@@ -10,7 +10,7 @@ from adapters.telegram.attachments import attachments
 from adapters.telegram.keys import Address
 from bot.platform import Incoming, Place, Quoted, Sender
 
-COMMAND = re.compile(r"(?P<name>/[A-Za-z0-9_]+)(?:@(?P<bot>[A-Za-z0-9_]+))?(?=\s|$)")
+COMMAND = re.compile(r"(?P<name>/[A-Za-z0-9_]+)(?:@(?P<bot>[A-Za-z0-9_]+))?(?=\s|$|[^\x00-\x7f])")
 
 
 def incoming(album: Sequence[Message], api: Api) -> Incoming | None:

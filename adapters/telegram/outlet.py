@@ -40,7 +40,7 @@ class TelegramOutlet:
 
     @asynccontextmanager
     async def typing(self) -> AsyncIterator[None]:
-        task = asyncio.create_task(self._keep_typing())
+        task = asyncio.create_task(self._keep_typing(self._asked_in.posts))
         try:
             yield
         finally:
@@ -60,12 +60,12 @@ class TelegramOutlet:
         return await show(markdown, self._chat)
 
     async def delete(self, message_ids: Sequence[str]) -> None:
-        for message_id in message_ids:
+        for message_id in filter(str.isdecimal, message_ids):  # the others are from before a move
             await patiently(partial(self._chat.delete, message_id))
 
-    async def _keep_typing(self) -> None:
+    async def _keep_typing(self, earlier_posts: int) -> None:
         await asyncio.sleep(TYPING_DELAY_SECONDS)
-        while not self._asked_in.posts:
+        while self._asked_in.posts == earlier_posts:
             await self._asked_in.show_typing()
             await asyncio.sleep(TYPING_REPEAT_SECONDS)
 
@@ -76,7 +76,7 @@ class TelegramOutlet:
             if aside.chat.posts:
                 raise
             button = InlineKeyboardButton(_("Open our private chat"), url=aside.link())
-            note = _("That answer is private, and I cannot write to you until you open our private chat.")
+            note = _("That answer is private, so please open our private chat. If it does not come there, ask again.")
             await self._note(note, InlineKeyboardMarkup([[button]]))
         else:
             await self._note(_("I have answered you in private."))

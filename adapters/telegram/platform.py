@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import replace
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -95,14 +94,14 @@ class TelegramPlatform:
             return None
         return f"https://t.me/c/{-chat_id - SUPERGROUP_BASE}/{f'{topic_id}/' if topic_id else ''}{message_id}"
 
-    async def erased(self, session: str, texts: Collection[str] | None) -> None:
+    async def erased(self, session: str) -> None:
         self._handoffs.drop(session)
 
     def _chat(self, address: Address, reply_to: str | None) -> Chat:
         return Chat(self._api, address, int(reply_to) if reply_to and reply_to.isdecimal() else None, self._on_move)
 
     def _invitation(self, event: Incoming) -> str:
-        code = self._handoffs.hold(replace(event, pressed=False)) if is_command(event) else "hello"
+        code = self._handoffs.hold(event) if is_command(event) else "hello"
         return f"{self._api.bot.link}?start={code}"
 
     async def _member(self, place: Place, user_id: str) -> ChatMember | None:

@@ -31,6 +31,7 @@ async def read(telegram):
         ("@wellkept_bot_fan hello", "@wellkept_bot_fan hello", False),
         ("/recall@Wellkept_bot tea", "/recall tea", True),
         ("/recall tea", "/recall tea", True),
+        ("/recall二胡", "/recall二胡", True),
         ("@wellkept_bot /help", "/help", True),
         ("/etc/hosts is broken", "/etc/hosts is broken", False),
     ],

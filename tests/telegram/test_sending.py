@@ -112,7 +112,7 @@ async def test_send_follows_a_group_to_its_new_id(platform, telegram, moves):
 async def test_taking_back_a_message_twice_is_no_error(platform, telegram):
     out = platform.outlet("telegram:101", None)
     delivered = await out.stream(pieces("Oops"))
-    await out.delete(delivered.message_ids * 2)
+    await out.delete([*delivered.message_ids * 2, "1@telegram:-4100"])
     assert telegram.shown() == []
 
 
@@ -123,6 +123,7 @@ async def test_typing_shows_in_the_topic_and_only_for_a_slow_answer(platform, te
         await asyncio.sleep(0)
     await asyncio.sleep(0.1)
     assert not telegram.called("sendChatAction")
+    await out.send(Reply("A notice comes first."))
     async with out.typing():
         [call] = await until(lambda: telegram.called("sendChatAction"))
     assert call.fields["message_thread_id"] == 9

@@ -12,6 +12,7 @@ from adapters.telegram import polling, webhook
 from bot.errors import OperatorError
 from storage.errors import FullError
 from tests.standins.telegram import TOKEN, ApiError, flood
+from tests.standins.telegram_chats import BOT, private
 from tests.telegram.harness import ALLOTMENT, INES, TOMAS, until
 
 CONFLICT = ApiError(409, "Conflict: terminated by other getUpdates request")
@@ -77,10 +78,12 @@ async def test_odd_update_does_not_block_the_next(serve, telegram, update):
     assert texts(served) == ["hello"]
 
 
-async def test_replay_after_a_restart_repeats_no_command_and_no_answer(serve, telegram, model):
+async def test_replay_after_a_restart_repeats_no_answer_command_or_press(serve, telegram, model):
     served = await serve()
     telegram.say(INES, "hello")
     telegram.say(INES, "/help")
+    keys = {"inline_keyboard": [[{"text": "Stats", "callback_data": "/stats"}]]}
+    telegram.press(INES, telegram.compose(BOT, private(INES), text="More?", reply_markup=keys), "Stats")
     updates = copy.deepcopy(list(telegram.pending.values()))
     await served.idle()
     before = telegram.texts()
@@ -198,7 +201,8 @@ async def test_webhook_takes_only_telegrams_posts_and_answers_200_once_stored(se
     assert (await post(secret), served.events) == (503, [])
     served.tap.before = None
     assert [await post(secret), await post(secret)] == [200, 200]
-    assert texts(served) == ["/help"]
+    await asyncio.gather(*served.tap.handled)
+    assert sum("/recall" in text for text in telegram.texts()) == 1
     assert not telegram.called("getUpdates")
 
 

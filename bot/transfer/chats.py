@@ -15,6 +15,7 @@ class Skip(StrEnum):
     EXPIRED = "older than the retention period"
     DERIVED = "made from a message that was left out"
     COMMAND = "commands"
+    PRIVATE = "said under /private"
     NOTICE = "service, system or tool messages"
     NO_TEXT = "without text"
     TOO_LONG = "longer than limits.message_chars"

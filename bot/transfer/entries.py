@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from bot.clock import DAY_SECONDS
+from bot.commands.privacy import LONGEST_PRIVATE_MINUTES, PRIVATE_MINUTES
 from bot.core import Core
 from bot.recall import terms
 from bot.transfer.chats import Chat, Line, Skip
@@ -32,29 +33,43 @@ class Entry:
 def entries(core: Core, chat: Chat, skipped: Counter[Skip]) -> Iterator[Entry]:
     """The lines that are fit to store. The others are counted in `skipped`."""
     ids = _Ids()
-    latest = core.clock.now() + DAY_SECONDS
     question = None
+    private_until: dict[str | None, int] = {}
     for line in chat.lines:
         if isinstance(line, Skip):
             skipped[line] += 1
             continue
         platform_id, quotes = ids.assign(line), ids.quoted_by(line)
         question = platform_id if line.sender else (quotes or question)
-        # The words of /forget and /recall are never stored.
         command = None if chat.foreign else _COMMAND.match(line.text)
-        if command and command[1].lower() != "ask":
+        name, text = (command[1].lower(), line.text[command.end() :]) if command else ("ask", line.text)
+        if name == "private":
+            private_until[line.sender] = line.sent_at + _private_seconds(text)
+        if name != "ask":  # the words of /forget and /recall are never stored
             skipped[Skip.COMMAND] += 1
-            continue
-        if command:
-            line = replace(line, text=line.text[command.end() :])
-        if not line.text.strip():
-            skipped[Skip.NO_TEXT] += 1
-        elif len(line.text) > core.settings.limits.message_chars:
-            skipped[Skip.TOO_LONG] += 1
-        elif line.sent_at > latest:
-            skipped[Skip.FUTURE] += 1
+        elif line.sent_at < private_until.get(line.sender, 0):
+            skipped[Skip.PRIVATE] += 1
+        elif skip := _flaw(core, text, line.sent_at):
+            skipped[skip] += 1
         else:
-            yield Entry(line, platform_id, quotes, None if line.sender else question, terms.encode(line.text))
+            answers = None if line.sender else question
+            yield Entry(replace(line, text=text) if command else line, platform_id, quotes, answers, terms.encode(text))
+
+
+def _flaw(core: Core, text: str, sent_at: int) -> Skip | None:
+    if not text.strip():
+        return Skip.NO_TEXT
+    if len(text) > core.settings.limits.message_chars:
+        return Skip.TOO_LONG
+    return Skip.FUTURE if sent_at > core.clock.now() + DAY_SECONDS else None
+
+
+def _private_seconds(argument: str) -> int:
+    """How long /private lasted. Its clock started a little after the platform dated the command."""
+    if (choice := argument.strip().lower()) == "off":
+        return 0
+    minutes = int(choice) if choice.isdecimal() and len(choice) < 9 else PRIVATE_MINUTES
+    return 60 * (min(minutes, LONGEST_PRIVATE_MINUTES) + 1)
 
 
 def batches(stream: Iterable[Entry]) -> Iterator[list[Entry]]:

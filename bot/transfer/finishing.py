@@ -8,6 +8,7 @@ from bot.core import Core
 from bot.errors import OperatorError
 from bot.memory import episodes
 from bot.recall.embedder import EmbeddingError
+from bot.worker import Worker
 from storage import jobs, sessions
 from storage.records import Session
 from storage.summaries import Span
@@ -43,8 +44,6 @@ async def summarise(core: Core, todo: Sequence[Unsummarised], progress: Progress
     total, done = sum(len(item.spans) for item in todo), 0
     for item in todo:
         await episodes.summarise_spans(core, item.session, item.spans)
-    from bot.worker import Worker
-
     worker = Worker(core)
     try:
         for item in todo:

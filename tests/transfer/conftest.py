@@ -11,7 +11,6 @@ from bot.clock import Clock
 from bot.core import open_core
 from bot.recall import terms
 from bot.settings import Settings
-from bot.tokens import Tokenizer
 from bot.transfer.exporting import write_export
 from storage import messages, people, sessions
 from storage.records import Kind
@@ -90,13 +89,7 @@ class Store:
 
 
 @pytest.fixture
-async def new_store(tmp_path, monkeypatch):
-    async def estimating():
-        return Tokenizer()
-
-    monkeypatch.setattr("bot.core.load_tokenizer", estimating)
-    for name in ("TELEGRAM_TOKEN", "DISCORD_TOKEN", "WELLKEPT_KEY", "WELLKEPT_OLD_KEY"):
-        monkeypatch.delenv(name, raising=False)
+async def new_store(tmp_path):
     numbers = count()
     async with AsyncExitStack() as stack:
 

@@ -32,8 +32,8 @@ async def test_summarising_shows_an_estimate_and_waits_for_a_yes(wellkept, model
 
 
 async def test_a_missing_file_is_one_line(wellkept):
-    assert "Cannot read nothing.json" in (await wellkept.call("import", "nothing.json")).complaint
     assert "no database" in (await wellkept.call("backup", "copy.db")).complaint
+    assert "Cannot read nothing.json" in (await wellkept.call("import", "nothing.json")).complaint
 
 
 async def test_export_backup_encrypt_and_restore(wellkept):

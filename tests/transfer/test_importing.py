@@ -161,6 +161,13 @@ async def test_a_chat_in_which_only_the_bot_speaks_brings_nothing(store):
     assert (report.sessions, report.skipped) == ({}, {Skip.DERIVED: 1})
 
 
+async def test_what_was_said_under_private_stays_out(store):
+    talk = [(0, "/private 5"), (9, "secret"), (400, "open"), (500, "/private"), (900, "secret"), (901, "/private off")]
+    lines = [said(n, 1, text, at=T0 + at) for n, (at, text) in enumerate([*talk, (902, "open again")])]
+    report = await store.load(basic_group(*lines[:2], said(9, BOT, "secret, noted", at=T0 + 10), *lines[2:]))
+    assert (await store.texts(), report.skipped[Skip.PRIVATE]) == (["open", "open again"], 2)
+
+
 async def test_opt_outs_and_retention_hold(new_store):
     store = await new_store(memory={"retention_days": 200})
     await store.choose(INES, "opted_out", 1)

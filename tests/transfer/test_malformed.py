@@ -4,7 +4,7 @@ import zipfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.importers import document
@@ -13,9 +13,6 @@ from tests.transfer import history
 from tests.transfer.samples import EACH_FORMAT, said, telegram
 
 WHOLE = json.dumps(telegram(*(said(n, 1, "private words") for n in range(1, 1200)))).encode()
-seeded = settings(
-    max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
 
 
 def zipped(name, content):
@@ -86,7 +83,7 @@ async def sample(request, new_store):
     return await source.export()
 
 
-@seeded
+@settings(max_examples=40)
 @given(data=st.data())
 async def test_any_field_may_be_missing_or_of_another_type(store, sample, data):
     content = json.loads(sample)
@@ -101,7 +98,7 @@ async def test_any_field_may_be_missing_or_of_another_type(store, sample, data):
     assert json.loads(await store.export())["format"] == "wellkept"
 
 
-@seeded
+@settings(max_examples=40)
 @given(data=st.data())
 async def test_any_bytes_may_be_damaged(store, data):
     content = json.dumps(EACH_FORMAT[data.draw(st.sampled_from(sorted(EACH_FORMAT)))]).encode()

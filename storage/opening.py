@@ -1,5 +1,6 @@
 """Opens a store: connects, checks the key, and brings the schema up to date."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from storage import meta, migrations
@@ -11,9 +12,16 @@ from storage.sqlite import SQLite
 
 async def connect(url: str) -> Database:
     """A bare connection: no key is checked and no migration runs."""
-    if "://" in url:
-        raise StorageError("storage.url must be the path of a SQLite file.")
-    return await SQLite.connect(Path(url))
+    scheme, is_url, rest = url.partition("://")
+    if not is_url:
+        return await SQLite.connect(Path(url))
+    if scheme.strip().lower() not in ("postgresql", "postgres"):
+        raise StorageError("storage.url must be the path of a SQLite file, or start with postgresql://.")
+    if not find_spec("asyncpg"):
+        raise StorageError("PostgreSQL needs the extra `postgres`. Install wellkept[postgres].")
+    from storage.postgres import Postgres
+
+    return await Postgres.connect(f"postgresql://{rest.strip()}")
 
 
 async def open_database(url: str, key: str = "") -> Database:

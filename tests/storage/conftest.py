@@ -1,0 +1,17 @@
+import pytest
+
+from storage.opening import open_database
+from tests.databases import any_database_url, postgres_url  # noqa: F401
+
+
+@pytest.fixture
+def database_url(any_database_url):  # noqa: F811
+    """Every test here runs on both databases, unless its module says otherwise."""
+    return any_database_url
+
+
+@pytest.fixture
+async def db(database_url):
+    db = await open_database(database_url)
+    yield db
+    await db.close()

@@ -121,6 +121,11 @@ async def outdate_indexes(tx: Transaction, space_ids: Collection[SpaceId]) -> No
     await tx.execute("UPDATE spaces SET erasures = erasures + 1 WHERE id IN ?", list(space_ids))
 
 
+async def counts(db: Reader, space_ids: Collection[SpaceId]) -> dict[SpaceId, int]:
+    """A space's count rises with each erasure in it, by whichever process."""
+    return {row[0]: row[1] for row in await db.fetch("SELECT id, erasures FROM spaces WHERE id IN ?", list(space_ids))}
+
+
 async def clear_empty_titles(tx: Transaction, session_ids: Collection[SessionId]) -> None:
     await tx.execute(
         """UPDATE sessions SET title = NULL, open_from = NULL

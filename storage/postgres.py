@@ -73,7 +73,7 @@ class Postgres(Database):
         return bool(await self.fetch(sql, name))
 
     async def scrub(self) -> None:
-        """Frees the deleted rows' space for reuse. Wiping it would stop every read, and still leave the server's log."""
+        """Frees the deleted rows' space for reuse. Wiping it would stop every read, and still leave the WAL."""
         tables = await self.column(
             """SELECT DISTINCT quote_ident(table_name) FROM information_schema.columns
                WHERE table_schema = current_schema() AND data_type = 'bytea'"""

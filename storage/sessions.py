@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 
 from storage.connection import Reader, Row, Transaction
-from storage.records import Account, AccountId, Audience, Options, PersonId, Session, SessionId, SpaceId
+from storage.records import Account, AccountId, Audience, MessageId, Options, PersonId, Session, SessionId, SpaceId
 
 MOVED_MARK = "@"
 """Joins a group's former key to the platform id of a message from before it became a supergroup."""
@@ -133,11 +133,24 @@ async def set_open_from(tx: Transaction, session_id: SessionId, position: int | 
     await tx.execute("UPDATE sessions SET open_from = ? WHERE id = ?", position, session_id)
 
 
+async def next_in_line(db: Reader, session_id: SessionId, now: int) -> tuple[MessageId | None, bool]:
+    """The first unanswered message, and whether a process is answering in the session."""
+    [(message_id, held_until)] = await db.fetch(
+        """SELECT (SELECT MIN(id + 0) FROM messages WHERE session_id = ? AND unanswered = 1),
+                  (SELECT held_until FROM sessions WHERE id = ?)""",  # "+ 0" keeps the planner off the primary key
+        session_id,
+        session_id,
+    )
+    return message_id, (held_until or 0) > now
+
+
 async def hold(tx: Transaction, session_id: SessionId, holder: str, now: int, until: int) -> bool:
     """Takes or extends the right to answer in a session. False while another process has it."""
     sql = """UPDATE sessions SET holder = ?, held_until = ? WHERE id = ? AND (holder = ? OR held_until <= ?)
              RETURNING id"""
-    return bool(await tx.fetch(sql, holder, until, session_id, holder, now))
+    if await tx.fetch(sql, holder, until, session_id, holder, now):
+        return True
+    return not await tx.fetch("SELECT 1 FROM sessions WHERE id = ?", session_id)  # merged away: nothing to wait for
 
 
 async def let_go(tx: Transaction, session_id: SessionId, holder: str) -> None:

@@ -8,13 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
-from rich.console import Console
 
 from adapters.cli.common import current_settings, note, require_model
 from adapters.cli.stopping import run_until_signalled
 from adapters.terminal.adapter import TerminalAdapter
 from adapters.terminal.lines import read_lines
-from adapters.terminal.screen import PlainScreen, RichScreen
+from adapters.terminal.screen import PlainScreen
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.gateway import Gateway, open_gateway
@@ -68,8 +67,12 @@ async def _settle(gateway: Gateway) -> None:
 
 
 async def _at_keyboard(core: Core, gateway: Gateway, name: str) -> None:
+    # Only here, since prompt_toolkit and rich's Markdown would slow every other start.
+    from rich.console import Console
+
     from adapters.terminal.history import StoredHistory
     from adapters.terminal.interactive import converse
+    from adapters.terminal.rich_screen import RichScreen
 
     if core.models.configured:
         await require_model(core)

@@ -48,7 +48,7 @@ def print_findings(findings: Iterable[Finding]) -> None:
 async def existing_store(settings: Settings) -> AsyncIterator[Database | None]:
     """The store as it is, without its key. None if there is none yet: nothing is created or migrated."""
     url = settings.database_url
-    if "://" not in url and not os.path.lexists(url):
+    if "://" not in url and not os.path.lexists(url):  # noqa: ASYNC240
         yield None
         return
     db = await connect(url)

@@ -101,7 +101,7 @@ async def _select(core: Core, request: Request) -> erasure.Selection:
             account_ids=[account.id for account in accounts] or None,
             session_ids=[session.id for session in places] or None,
         )
-        return erasure.Selection({m.id for m in matches.messages if since <= m.sent_at <= until}, words=matches.words)
+        return erasure.Selection({message.id for message in matches if since <= message.sent_at <= until})
     space = places[0].space_key if places else None
     wipe = partial(erasure.wipe, core, space=space, session=request.session, since=since, until=until)
     spans = [wipe(account=account.key) for account in accounts] or [wipe()]

@@ -17,7 +17,7 @@ def tokens(settings: Settings) -> dict[str, str]:
 def connect(name: str, gateway: Gateway, token: str) -> Coroutine[Any, Any, None]:
     """Serves the platform until it is cancelled. Raises OperatorError."""
     if name == "telegram":
-        from adapters.telegram import TelegramAdapter
+        from adapters.telegram.adapter import TelegramAdapter
 
         return TelegramAdapter(gateway, token).run()
     from adapters.discord import DiscordAdapter

@@ -17,7 +17,6 @@ class StoredHistory(History):
         super().__init__()
         self._db = db
         self._session_key = session_key
-        self._last_position = 0
         # Commands are never stored, so this run's are held here, each with the position that it came after.
         self._commands: deque[tuple[int, str]] = deque(maxlen=MAX_LINES)
 
@@ -26,17 +25,20 @@ class StoredHistory(History):
         session = await sessions.find(self._db, self._session_key)
         stored = await messages.latest(self._db, session.id, 0, 2 * MAX_LINES) if session else []
         said = [(message.position, message.text) for message in stored if message.kind is Kind.SAID]
-        self._last_position = session.last_position if session else 0
         for _, line in sorted([*said, *self._commands], key=lambda entry: entry[0])[::-1]:
             yield line
 
-    def append_string(self, string: str) -> None:
-        if string.lstrip().startswith("/"):
-            self._commands.append((self._last_position, string))
+    async def add(self, line: str) -> None:
+        if line.lstrip().startswith("/"):
+            session = await sessions.find(self._db, self._session_key)
+            self._commands.append((session.last_position if session else 0, line))
 
     def drop_commands(self) -> None:
         """After any erasure: `/recall` and `/forget` hold the very words that were forgotten."""
         self._commands.clear()
+
+    def append_string(self, string: str) -> None:
+        """The library's own list would keep forgotten lines."""
 
     def load_history_strings(self) -> Iterable[str]:
         return ()

@@ -16,7 +16,7 @@ from prompt_toolkit.patch_stdout import StdoutProxy
 from adapters.terminal.adapter import TerminalAdapter
 from adapters.terminal.completion import CommandCompleter
 from adapters.terminal.history import StoredHistory
-from adapters.terminal.screen import RichScreen
+from adapters.terminal.rich_screen import RichScreen
 
 
 async def converse(adapter: TerminalAdapter, screen: RichScreen, history: StoredHistory) -> None:
@@ -36,6 +36,7 @@ async def converse(adapter: TerminalAdapter, screen: RichScreen, history: Stored
         except EOFError:
             return
         if line.strip():
+            await history.add(line)
             with screen.busy():
                 await _answer(adapter, line, prompt.input)
 

@@ -22,6 +22,8 @@ class IndexRow(NamedTuple):
     account_id: AccountId | None
     position: int
     sent_at: int
+    size: int
+    """Of its stored text, in bytes."""
     tainted: bool
     speaker: str
     terms: bytes
@@ -47,17 +49,17 @@ class Page:
     def rows(self) -> list[IndexRow]:
         """Decrypts them, which for a full page is work for a thread."""
         unseal = self._db.cipher.unseal
-        names = {sealed: self._db.unseal(sealed) for sealed in {row[8] for row in self._rows}}
+        names = {sealed: self._db.unseal(sealed) for sealed in {row[9] for row in self._rows}}
         return [
-            IndexRow._make((*r[2:7], bool(r[7]), names[r[8]], unseal(r[9]), unseal(r[10]) if r[10] else b""))
+            IndexRow._make((*r[2:8], bool(r[8]), names[r[9]], unseal(r[10]), unseal(r[11]) if r[11] else b""))
             for r in self._rows
         ]
 
 
 async def changed(db: Reader, space_id: SpaceId, after: Cursor, model: str, limit: int) -> Page:
     rows = await db.fetch(
-        """SELECT s.erasures, m.stamp, m.id, m.session_id, m.account_id, m.position, m.sent_at, m.tainted, a.name,
-                  m.terms, CASE WHEN m.vector_model = ? THEN m.vector END
+        """SELECT s.erasures, m.stamp, m.id, m.session_id, m.account_id, m.position, m.sent_at, LENGTH(m.text),
+                  m.tainted, a.name, m.terms, CASE WHEN m.vector_model = ? THEN m.vector END
            FROM spaces s
            LEFT JOIN (SELECT id FROM messages WHERE space_id = ? AND (stamp, id) > (?, ?)
                       ORDER BY stamp, id LIMIT ?) page ON 1 = 1

@@ -1,9 +1,14 @@
-"""Packs recalled messages into a budget, and writes them as a block: a line for each day, then who said what."""
+"""Packs recalled messages into a budget, and writes them as a block: a line for each day, then who said what.
+
+A speaker is named once for a run of their messages, and the rest are indented like the further lines of one.
+A date's line has no colon and no indent, so no message can pass for one.
+"""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import groupby
+from itertools import pairwise
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from bot.clock import day
@@ -20,75 +25,73 @@ _PIECE = re.compile(r".{1,200}?(?:[.!?]\s+|[。！？；\n]\s*|\Z)|.{1,120}\s|.{
 Count = Callable[[str], int]
 
 
+class _Entry(NamedTuple):
+    position: int
+    rank: int
+    date: str
+    speaker: str
+    text: str = ""
+
+
 def pack(
     hits: Sequence[Hit], budget_tokens: int, count: Count, zone: ZoneInfo, speakers: Speakers
 ) -> tuple[str, list[Hit]]:
     """The block, and the hits that it holds, in time order. `hits` come best first."""
     room = budget_tokens - count(block(TAG, []))
-    chosen: list[tuple[Hit, str]] = []
-    days: set[str] = set()
-    misses = 0
-    for hit in hits:
-        date = day(hit.message.sent_at, zone)
-        heading = 0 if date in days else count(f"{date}\n")
-        line = _line(hit, speakers)
-        cost = count(f"{line}\n")
-        # Half of the budget at most, so that one long text does not crowd out the rest.
-        if cost > budget_tokens // 2 and (cost > room - heading or chosen):
-            share = room if len(hits) == 1 else min(room, budget_tokens // 2 + heading)
-            if shorter := _passage(hit, share - heading, count, speakers):
-                line, cost = shorter, count(f"{shorter}\n")
-        if heading + cost <= room:
+    entries: list[_Entry] = []
+    for rank, hit in enumerate(hits):
+        entry = _Entry(hit.message.position, rank, day(hit.message.sent_at, zone), speakers.of(hit.message))
+        place = bisect(entries, entry)
+        before = entries[place - 1] if place else None
+        heading = count(_heading(before, entry))
+        for after in entries[place : place + 1]:
+            heading += count(_heading(entry, after)) - count(_heading(before, after))
+        text = quote(hit.message.text)
+        if (cost := count(f" {text}\n")) > max(room - heading, budget_tokens // 2):
+            # Half of the budget at most, so that one long text does not crowd out the rest.
+            share = room - heading if len(hits) == 1 else min(room - heading, budget_tokens // 2)
+            text = _passage(hit, share, count)
+            cost = count(f" {text}\n")
+        if text and heading + cost <= room:
             room -= heading + cost
-            days.add(date)
-            chosen.append((hit, line))
-        elif (misses := misses + 1) == _MISSES:
+            entries.insert(place, entry._replace(text=text))
+        elif rank + 1 - len(entries) == _MISSES:
             break
     # Text counted in pieces and as a whole can differ.
-    while chosen:
-        ordered = sorted(chosen, key=lambda entry: (entry[0].message.position, entry[0].message.id))
-        if count(text := _render(ordered, zone)) <= budget_tokens:
-            return text, [hit for hit, _ in ordered]
-        chosen.pop()
+    while entries:
+        written = block(TAG, (f"{_heading(a, b)} {b.text}" for a, b in pairwise([None, *entries]) if b))
+        if count(written) <= budget_tokens:
+            return written, [hits[entry.rank] for entry in entries]
+        entries.remove(max(entries, key=lambda entry: entry.rank))
     return "", []
 
 
-def _render(entries: Sequence[tuple[Hit, str]], zone: ZoneInfo) -> str:
-    """A date's line has no colon and no indent, so no message can pass for one."""
-    lines = []
-    for date, group in groupby(entries, lambda entry: day(entry[0].message.sent_at, zone)):
-        lines += [date, *(line for _, line in group)]
-    return block(TAG, lines)
+def _heading(before: _Entry | None, entry: _Entry) -> str:
+    if before is None or before.date != entry.date:
+        return f"{entry.date}\n{entry.speaker}:"
+    return " " if before.speaker == entry.speaker else f"{entry.speaker}:"
 
 
-def _line(hit: Hit, speakers: Speakers) -> str:
-    return f"{speakers.of(hit.message)}: {quote(hit.message.text)}"
-
-
-def _passage(hit: Hit, room: int, count: Count, speakers: Speakers) -> str:
-    """The line for the part of the message around its best sentence. Empty if there is no room for one."""
+def _passage(hit: Hit, room: int, count: Count) -> str:
+    """The part of the message around its best sentence, quoted. Empty if there is no room for one."""
     if room < MIN_PASSAGE_TOKENS:
         return ""
     pieces = _PIECE.findall(hit.message.text)
     held = [hit.terms.intersection(terms.words(piece)) for piece in pieces]
     spread = {term: sum(term in found for found in held) for term in hit.terms}
-    first = last = max(range(len(pieces)), key=lambda n: sum(1 / spread[term] for term in held[n]))
-
-    def line(start: int, end: int, cut: slice = slice(None)) -> str:
-        text = "".join(pieces[start : end + 1])[cut].strip()
-        text = f"{'…' if start or cut.start else ''}{text}{'…' if end < len(pieces) - 1 or cut.stop else ''}"
-        return _line(replace(hit, message=replace(hit.message, text=text)), speakers)
-
-    def fits(text: str) -> bool:
-        return count(f"{text}\n") <= room
-
-    if not fits(line(first, last)):
-        cuts = (line(first, last, slice(length)) for length in range(len(pieces[first]), 0, -8))
-        return next(filter(fits, cuts), "")
-    while True:
-        wider = [(first, last + 1)] * (last + 1 < len(pieces)) + [(first - 1, last)] * (first > 0)
-        if (last - first) % 2:
-            wider.reverse()
-        if (span := next((span for span in wider if fits(line(*span))), None)) is None:
-            return line(first, last)
-        first, last = span
+    best = max(range(len(pieces)), key=lambda n: sum(1 / spread[term] for term in held[n]))
+    reach, spent = [], 0
+    for number in sorted(range(len(pieces)), key=lambda n: abs(n - best - 0.25)):
+        reach.append(number)
+        if (spent := spent + count(pieces[number])) > room:
+            break
+    while reach:
+        first, end = min(reach), max(reach) + 1
+        whole = "".join(pieces[first:end]).strip()
+        # Only the best sentence itself is ever cut.
+        for length in range(len(whole), 0, -8 if len(reach) == 1 else -len(whole) - 1):
+            text = quote(f"{'…' * bool(first)}{whole[:length]}{'…' * (end < len(pieces) or length < len(whole))}")
+            if count(f" {text}\n") <= room:
+                return text
+        reach.pop()
+    return ""

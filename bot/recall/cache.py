@@ -38,15 +38,23 @@ class Indexes:
         self._max_bytes = max_bytes
         self._entries: OrderedDict[tuple[SpaceId, ...], _Entry] = OrderedDict()
 
-    async def read(self, space_ids: Collection[SpaceId], model: str, work: Callable[[Index], T]) -> T:
-        """Runs `work` on the index of these spaces, which holds the vectors of this model only."""
+    async def read(
+        self, space_ids: Collection[SpaceId], model: str, work: Callable[[Index], T], *, again: bool = False
+    ) -> T:
+        """Runs `work` on the index of these spaces, which holds the vectors of this model only.
+
+        `again` is for a further step of the same search, and does not ask the store for news.
+        """
         key = tuple(sorted(space_ids))
         entry = self._entries.get(key) or self._entries.setdefault(key, _Entry())
         self._entries.move_to_end(key)
         async with entry.lock:
             try:
-                while entry.model != model or not await self._catch_up(entry, key):
+                if entry.model != model:
                     entry.reset(model)
+                if not (again and entry.cursors):
+                    while not await self._catch_up(entry, key):
+                        entry.reset(model)
             except BaseException:
                 entry.reset(model)  # it is half updated, and a thread may still be writing to it
                 raise

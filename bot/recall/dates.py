@@ -92,7 +92,7 @@ def _named_day(parts: dict[str, str], today: date) -> list[Span]:
 
 
 def _weekday(parts: dict[str, str], today: date) -> list[Span]:
-    """ "Last Tuesday" is the latest one to some people, and last week's to others, so it means both."""
+    """To some people "last Tuesday" is the latest one, and to others last week's, so it means both."""
     weekday = _WEEKDAYS.index(parts["weekday"]) if "weekday" in parts else _han_weekday(parts)
     days = {today - timedelta((today.weekday() - weekday - 1) % 7 + 1)}
     if step := parts.get("step"):

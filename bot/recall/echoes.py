@@ -14,7 +14,8 @@ from storage.records import Message, MessageId
 RARE_COUNT = 2
 RARE_SHARE = 0.002
 """A term is rare if it is in at most this many of people's other messages, or in at most this share of them."""
-SAME_MEANING = 0.6
+SAME_MEANING = 0.4
+"""On the low side: a reply that is erased needlessly costs less than an echo that stays."""
 MAX_COMPARED = 2000
 MAX_EMBEDDED = 128
 """On each side, the newest are compared, and the newest of those that have no vector yet are embedded."""
@@ -42,17 +43,15 @@ async def same_meaning(
     if not originals or not replies:
         return set()
     table = np.stack(list(originals.values()))
-    return {
-        reply_id
-        for reply_id, vector in replies.items()
-        if len(vector) == table.shape[1] and embedder.closeness(table, vector).max() >= SAME_MEANING
-    }
+    return {reply for reply, vector in replies.items() if embedder.closeness(table, vector).max() >= SAME_MEANING}
 
 
 async def _vectors(db: Reader, embedder: Embedder, wanted: Sequence[Message]) -> dict[MessageId, Vectors]:
     stored = await index_rows.vectors(db, [message.id for message in wanted], embedder.name)
     vectors = {message_id: np.frombuffer(blob, np.int8) for message_id, blob in stored.items()}
     missing = [message for message in wanted if message.id not in vectors][-MAX_EMBEDDED:]
+    # Even with none missing, this shows the model's vector length and what it can read.
     made = await embedder.embed([message.text for message in missing] or [""], urgent=True)
     vectors.update(zip((message.id for message in missing), made, strict=False))
-    return {message_id: vector for message_id, vector in vectors.items() if len(vector) == made.shape[1]}
+    readable = (message.id for message in wanted if message.id in vectors and embedder.reads(message.text))
+    return {message_id: vectors[message_id] for message_id in readable if len(vectors[message_id]) == made.shape[1]}

@@ -1,7 +1,9 @@
 """What recall needs from an embedding model, wherever it runs."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import simsimd
@@ -13,16 +15,25 @@ Scores = NDArray[np.float32]
 MAX_CHARS = 2000
 """Only the start of a longer text is embedded. Its terms cover all of it."""
 
-_UNRELATED = (
-    "The invoice is due at the end of the month.",
-    "My sister adopted a grey kitten.",
-    "How far is Jupiter from the sun?",
-    "We lost the match on penalties.",
-    "This soup needs more salt.",
-    "Can you fix the bug in my parser?",
-    "The train to the coast was cancelled.",
-    "I have been learning to play the violin.",
-)
+_UNRELATED = {
+    "latin": (
+        "The invoice is due at the end of the month.",
+        "My sister adopted a grey kitten.",
+        "How far is Jupiter from the sun?",
+        "We lost the match on penalties.",
+        "This soup needs more salt.",
+        "Can you fix the bug in my parser?",
+    ),
+    "east asian": ("月底要交房租。", "我姐姐领养了一只灰色的小猫。", "木星离太阳有多远？", "这碗汤需要再加点盐。"),
+    "other": ("Счёт нужно оплатить завтра.", "Моя сестра завела котёнка.", "Как далеко Юпитер?", "Этот суп пересолен."),
+}
+"""For each kind of script, sentences that have nothing in common. They show what "unrelated" is to a model."""
+_UNREADABLE_CLOSENESS = 0.35
+_LETTERS = {
+    "latin": re.compile("[A-Za-z\u00c0-\u024f]+"),
+    "east asian": re.compile("[\u3040-\u9fff\uac00-\ud7a3]"),
+    "other": re.compile("[\u0370-\u1dff]+"),
+}
 
 
 class EmbeddingError(Exception):
@@ -33,13 +44,12 @@ class Embedder(ABC):
     name: str
     """Stored with each vector. Vectors are compared only under the same name."""
     _baseline: float | None = None
+    _unreadable: frozenset[str] = frozenset()
 
     async def embed(self, texts: Sequence[str], *, urgent: bool) -> Vectors:
         """One row for each text. An urgent call, which a person waits for, never queues behind the others."""
         if self._baseline is None:
-            probes = _quantized(await self._embed(_UNRELATED, urgent))
-            pairs = [cosines(probes[n + 1 :], probe) for n, probe in enumerate(probes[:-1])]
-            self._baseline = min(float(np.concatenate(pairs).mean()), 0.95)
+            await self._calibrate(urgent)
         clean = [text[:MAX_CHARS].encode(errors="replace").decode().strip() or "." for text in texts]
         return _quantized(await self._embed(clean, urgent))
 
@@ -47,9 +57,33 @@ class Embedder(ABC):
         """0 for unrelated texts and 1 for the same, so that a threshold holds for any model.
 
         Raw cosines do not: unrelated texts are near 0 in some models and above 0.7 in others.
+        Vectors of another length, which an endpoint may send under an old name, are all unrelated.
         """
+        if vectors.shape[1] != len(to):
+            return np.zeros(len(vectors), np.float32)
         baseline = self._baseline or 0.0
         return (cosines(vectors, to) - baseline) / (1 - baseline)
+
+    def reads(self, text: str) -> bool:
+        """False for a script in which all texts look alike to the model, as Chinese does to an English one.
+
+        It is known once something has been embedded.
+        """
+        return (
+            not self._unreadable or max(_LETTERS, key=lambda s: len(_LETTERS[s].findall(text))) not in self._unreadable
+        )
+
+    async def _calibrate(self, urgent: bool) -> None:
+        vectors = iter(_quantized(await self._embed([*chain(*_UNRELATED.values())], urgent)))
+        usual = {}
+        for script, sentences in _UNRELATED.items():
+            probes = np.array([next(vectors) for _ in sentences])
+            usual[script] = float(
+                np.concatenate([cosines(probes[:n], probes[n]) for n in range(1, len(probes))]).mean()
+            )
+        lowest = min(*usual.values(), 0.95)
+        self._unreadable = frozenset(s for s in usual if (usual[s] - lowest) / (1 - lowest) > _UNREADABLE_CLOSENESS)
+        self._baseline = min(max((usual[s] for s in usual.keys() - self._unreadable), default=1), 0.95)
 
     @abstractmethod
     async def _embed(self, texts: Sequence[str], urgent: bool) -> Scores: ...

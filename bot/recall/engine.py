@@ -5,15 +5,13 @@ import logging
 from collections.abc import Collection, Sequence
 from functools import partial
 
-import numpy as np
-
 from bot.errors import OperatorError
-from bot.recall import choice, echoes, ranking, terms
+from bot.recall import choice, echoes
 from bot.recall.cache import Indexes
-from bot.recall.embedder import Embedder, EmbeddingError, Vectors
-from bot.recall.index import Index, Mask, among
+from bot.recall.embedder import Embedder, EmbeddingError
 from bot.recall.query import Hit, Query
-from bot.recall.question import Question, read
+from bot.recall.question import read
+from bot.recall.search import Closeness, Search
 from bot.settings.schema import Settings
 from storage import index_rows, messages, meta
 from storage.connection import Database
@@ -69,11 +67,13 @@ class Recall:
         question = read(query)
         if not question or not audience.session_ids:
             return []
-        vector = await self._query_vector(question.text)
-        hidden = set(query.skip)
+        search = Search(query, question, audience, limit)
+        on_index = partial(self.indexes.read, audience.space_ids, self.model_name or "")
+        if not await on_index(search.prepare):
+            return []
+        closeness = await self._closeness_to(search.question.text)
         for _ in range(_RANKINGS):
-            work = partial(self._rank, query, question, vector, audience, list(hidden), limit)
-            ranked = await self.indexes.read(audience.space_ids, self.model_name or "", work)
+            ranked = await on_index(partial(search.rank, closeness), again=True)
             if not ranked:
                 return []
             proposed = {entry.id for entry in ranked}
@@ -81,7 +81,7 @@ class Recall:
             if len(found) == len(proposed):
                 break
             # What storage refuses must not bring its neighbours along either.
-            hidden |= proposed - found.keys()
+            search.hidden |= proposed - found.keys()
         asked = frozenset(question.weights)
         return [Hit(found[entry.id], entry.score, entry.reasons, asked) for entry in ranked if entry.id in found]
 
@@ -123,38 +123,18 @@ class Recall:
             log.warning("Echoes of forgotten messages are found by their words alone. %s", error)
             return set()
 
-    def _rank(
-        self,
-        query: Query,
-        question: Question,
-        vector: Vectors | None,
-        audience: Audience,
-        hidden: list[MessageId],
-        limit: int,
-        index: Index,
-    ) -> list[ranking.Ranked]:
-        visible = among(index["session"], list(audience.session_ids)) & (index["sent_at"] >= audience.since)
-        visible &= ~(index["tainted"] | among(index["id"], hidden))
-        if not visible.any():
-            return []
-        closeness = None
-        if self._embedder and vector is not None and index.vectors.shape[1] == len(vector):
-            closeness = self._embedder.closeness(index.vectors, vector)
-        wanted = visible & _passing(index, query)
-        return ranking.rank(index, question, closeness, visible, wanted, around=query.around, limit=limit)
-
-    async def _query_vector(self, text: str) -> Vectors | None:
+    async def _closeness_to(self, text: str) -> Closeness | None:
         if self._embedder is None or not text:
             return None
         try:
-            vector: Vectors = (await self._embedder.embed([text], urgent=True))[0]
+            [vector] = await self._embedder.embed([text], urgent=True)
         except EmbeddingError as error:
             if not self._degraded:
                 log.warning("Searching by words alone for now. %s", error)
             self._degraded = True
             return None
         self._degraded = False
-        return vector
+        return partial(self._embedder.closeness, to=vector) if self._embedder.reads(text) else None
 
     async def _loaded(self) -> Embedder | None:
         if self._loading:
@@ -181,15 +161,3 @@ class Recall:
                 stored,
                 embedder.name,
             )
-
-
-def _passing(index: Index, query: Query) -> Mask:
-    """The query's hard filters."""
-    passing = np.ones(len(index), np.bool_)
-    if query.since is not None:
-        passing &= index["sent_at"] >= query.since
-    if query.until is not None:
-        passing &= index["sent_at"] <= query.until
-    if name := terms.fold(query.speaker).strip().removeprefix("@"):
-        passing &= among(index["account"], [account for account, (full, _) in index.names.items() if name in full])
-    return passing

@@ -6,13 +6,13 @@ replaces the whole index.
 
 from collections.abc import Sequence
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bot.recall import terms
 from bot.recall.embedder import Vectors
+from bot.recall.names import Name
 from bot.recall.postings import Postings, Slots, grown
 from storage.index_rows import IndexRow
 
@@ -31,12 +31,12 @@ _COLUMNS = {
     "position": np.int64,
     "sent_at": np.int64,
     "tainted": np.bool_,
-    "length": np.float32,
-    "checksum": np.uint32,
+    "size": np.float32,
+    "first_term": np.int64,
+    "term_count": np.int32,
     "embedded": np.bool_,
     "before": np.int32,
     "after": np.int32,
-    "episode": np.int32,
 }
 
 
@@ -47,14 +47,15 @@ class EditedError(Exception):
 class Index:
     """`index[column]` has a value for each slot.
 
-    `before` and `after` are the slots of a message's neighbours in its episode, or NONE. `episode` is the slot of
-    the episode's first message. `length` counts distinct terms.
+    `before` and `after` are the slots of a message's neighbours in its episode, or NONE. `size` is in bytes.
     """
 
     def __init__(self) -> None:
         self.postings = Postings()
-        self.names: dict[int, tuple[str, frozenset[str]]] = {}
-        """Each account's name, folded, and its terms."""
+        self.names: dict[int, Name] = {}
+        """By account."""
+        self._terms: NDArray[np.uint32] = np.zeros(0, "<u4")
+        self._term_count = 0
         self._size = 0
         self._columns: dict[str, NDArray[Any]] = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
         self._vectors: Vectors = np.zeros((0, 0), np.int8)
@@ -74,13 +75,20 @@ class Index:
 
     @property
     def nbytes(self) -> int:
-        arrays = sum(column.nbytes for column in self._columns.values()) + self._vectors.nbytes + self.postings.nbytes
+        arrays = sum(array.nbytes for array in (*self._columns.values(), self._vectors, self._terms))
+        arrays += self.postings.nbytes
         return arrays + _FIXED_BYTES + _BYTES_PER_SPEAKER * len(self.names) + _BYTES_PER_SESSION * len(self._latest)
+
+    def terms_of(self, slots: Slots) -> tuple[NDArray[np.uint32], Slots]:
+        """All the term hashes of these messages, and for each the place in `slots` of the message that holds it."""
+        counts = self["term_count"][slots]
+        shifts = np.repeat(self["first_term"][slots] - (np.cumsum(counts) - counts), counts)
+        return self._terms[np.arange(len(shifts)) + shifts], np.repeat(np.arange(len(slots)), counts)
 
     def add(self, rows: Sequence[IndexRow]) -> None:
         """Takes new messages in any order, and vectors for known ones. Call `settle` before the next search."""
         slots = self._slots_of([row.id for row in rows if row.id <= self._highest_id])
-        if any(self["checksum"][slots[row.id]] != crc32(row.terms) for row in rows if row.id in slots):
+        if any(self._stored_terms(slots[row.id]) != row.terms for row in rows if row.id in slots):
             raise EditedError
         new = [row for row in rows if row.id not in slots]
         slots.update((row.id, slot) for slot, row in enumerate(new, self._size))
@@ -91,7 +99,7 @@ class Index:
         self._set_vectors(np.array(places), [row.vector for row in rows])
         for account, name in {row.account_id: row.speaker for row in rows}.items():
             if account is not None:
-                self.names[account] = (terms.fold(name), frozenset(terms.words(name)))
+                self.names[account] = Name.of(name)
 
     def settle(self) -> None:
         """Links the added messages to their neighbours: one by one if each is its session's latest, else all anew."""
@@ -100,6 +108,10 @@ class Index:
             self._link_all()
         self._linked = self._size
 
+    def _stored_terms(self, slot: int) -> bytes:
+        first = self["first_term"][slot]
+        return self._terms[first : first + self["term_count"][slot]].tobytes()
+
     def _slots_of(self, ids: Sequence[int]) -> dict[int, int]:
         slots = np.flatnonzero(among(self["id"], ids))
         return dict(zip(self["id"][slots].tolist(), slots.tolist(), strict=True))
@@ -107,21 +119,25 @@ class Index:
     def _append(self, rows: Sequence[IndexRow]) -> None:
         start, self._size = self._size, self._size + len(rows)
         self._columns = {name: grown(column, self._size) for name, column in self._columns.items()}
-        ids, sessions, accounts, positions, times, *_ = zip(*rows, strict=True)
-        lengths = [len(row.terms) // terms.HASH_BYTES for row in rows]
+        ids, sessions, accounts, positions, times, sizes, *_ = zip(*rows, strict=True)
+        counts = [len(row.terms) // terms.HASH_BYTES for row in rows]
         for name, values in (
             ("id", ids),
             ("session", sessions),
             ("account", [account or BOT for account in accounts]),
             ("position", positions),
             ("sent_at", times),
-            ("length", lengths),
-            ("checksum", [crc32(row.terms) for row in rows]),
+            ("size", sizes),
+            ("first_term", self._term_count + np.cumsum(counts) - counts),
+            ("term_count", counts),
         ):
             self[name][start:] = values
         self._highest_id = max(self._highest_id, *ids)
         hashes = np.frombuffer(b"".join(row.terms for row in rows), "<u4")
-        self.postings.add(hashes, np.repeat(np.arange(start, self._size, dtype=np.int32), lengths))
+        self.postings.add(hashes, np.repeat(np.arange(start, self._size, dtype=np.int32), counts))
+        first, self._term_count = self._term_count, self._term_count + len(hashes)
+        self._terms = grown(self._terms, self._term_count)
+        self._terms[first : self._term_count] = hashes
 
     def _set_vectors(self, slots: Slots, vectors: Sequence[bytes]) -> None:
         width = self._vectors.shape[1] or max(map(len, vectors))
@@ -141,7 +157,6 @@ class Index:
             return False
         follows = last != NONE and self["sent_at"][slot] - self["sent_at"][last] <= EPISODE_GAP_SECONDS
         self["before"][slot], self["after"][slot] = last if follows else NONE, NONE
-        self["episode"][slot] = self["episode"][last] if follows else slot
         if follows:
             self["after"][last] = slot
         self._latest[session] = slot
@@ -154,8 +169,6 @@ class Index:
         follows = same_session & (np.diff(self["sent_at"][order]) <= EPISODE_GAP_SECONDS)
         self["before"][order] = np.append(NONE, np.where(follows, order[:-1], NONE))
         self["after"][order] = np.append(np.where(follows, order[1:], NONE), NONE)
-        opens = np.append(True, ~follows)
-        self["episode"][order] = order[opens][np.cumsum(opens) - 1]
         last = np.append(~same_session, True)
         self._latest = dict(zip(sessions[last].tolist(), order[last].tolist(), strict=True))
 

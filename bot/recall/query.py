@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from storage.records import Message, MessageId
+from storage.records import AccountId, Message, MessageId
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class Query:
     """Only messages sent from `since` up to and including `until`."""
     around: bool = True
     """False gives only messages that match themselves, and none for its neighbour's sake."""
+    asker: AccountId | None = None
+    """Whom "I" and "my" mean."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,6 @@ class Hit:
     message: Message
     score: float
     reasons: tuple[str, ...]
-    """Some of "words", "meaning", "neighbour", "topic", "speaker" and "date"."""
+    """Some of "words", "meaning", "neighbour", "speaker" and "date"."""
     terms: frozenset[str] = frozenset()
     """The question's terms, by which a passage is chosen if the message is too long to quote."""

@@ -1,19 +1,24 @@
 """Reads a query: its terms, the days that it names, and whether it asks for anything at all."""
 
 import re
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
 
 from bot.recall import dates, terms
+from bot.recall.names import Name
 from bot.recall.query import Query
+from bot.recall.vocabulary import STOP_CHARACTERS
 
 MAX_CHARS = 2000
 MAX_TERMS = 128
-CHARACTER_WEIGHT = 0.5
+CHARACTER_WEIGHT = 0.7
 """Of one character of a script without spaces, against a pair."""
 PREVIOUS_WEIGHT = 0.5
+NAME_WEIGHT = 0.5
 
 _SMALL_TALK = """
     hi hello hey heya hiya yo bye goodbye thanks thank thx ty please pls ok okay k yes yeah yep yup nope nah sure lol
@@ -26,6 +31,7 @@ _UNSPACED_SMALL_TALK = re.compile(
     "|辛苦了|[哈嘿嗨呵好啦]|こんにちは|こんばんは|おはよう|おやすみ|ありがとう|ございます|はい|안녕하세요|안녕|감사합니다"
 )
 _ABOUT_TALK = "say tell talk mention discuss chat speak ask remember recall remind decide happen thing anything"
+_UNSPACED_ASKING = re.compile("哪[里裡儿]|(?:什么|的)时候|多少|叫什么|为什么|[几幾][个個点]?")
 _UNSPACED_ABOUT_TALK = re.compile(
     "(?:说|說|聊|谈|讨论|告诉|提到|记得|决定|发生|做|干)[了过過]?|[話言][しっ](?:てい?|まし)?たっ?け?か?"
 )
@@ -34,19 +40,32 @@ _POINTS_BACK = re.compile(
     r"|[那这這它他她]|それ|その|あれ|そこ"
 )
 _ASKS = re.compile(r"[?吗呢]|\b(?:wh(?:at|en|ere|o|y|ich)|how|tell|remind)\b|什么|哪|谁|多少|几|いつ|どこ")
-_FOLLOW_UP_TERMS = 3
+_BARE_QUESTION = re.compile(
+    r"\W*(?:when|where|who|why|which one|how (?:much|many|long)|什么时候|在?哪里|为什么|いつ|どこ)\W*"
+)
+_GREETING = re.compile(r"\bit going\b|\b(?:you|hey|hi|hello) there\b|\b(?:about|and) you\b")
+_FIRST_PERSON = re.compile(r"\b(?:i|my|mine)\b|[我私僕]")
+_KEY = re.compile(r"[A-Za-z]*[0-9][0-9A-Za-z-]{3,}|\b[A-Za-z]+-?[0-9]+|(?<=[\w,] )[A-Z]\w+")
+_HIRAGANA = re.compile("[\u3041-\u3096]")
+_FOLLOW_UP_TERMS = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
     text: str
-    """What to embed. Empty if nothing but a date is asked about."""
+    """What to embed. Empty if it asks only about a date or a person."""
     weights: dict[str, float]
     """Its terms."""
+    topic: frozenset[str]
+    """The terms that say what it is about, without small talk, dates and speakers' names."""
+    keys: frozenset[str]
+    """The terms of the topic that are enough by themselves, such as ids and proper names."""
     spans: list[tuple[int, int]]
-    """The times that it names, each from its start to before its end."""
-    borrowed: frozenset[str] = frozenset()
-    """The terms that a follow-up takes from the preceding exchange."""
+    """The times that it names, in order, each from its start to before its end."""
+    speakers: tuple[int, ...] = ()
+    """The accounts that it names."""
+    asks: bool = False
+    about_asker: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.weights or self.spans)
@@ -56,35 +75,81 @@ def read(query: Query) -> Question:
     """The result is false for small talk."""
     text = _ends(query.text)
     folded = terms.fold(text)
-    days, undated = dates.find(folded, datetime.fromtimestamp(query.now, query.zone).date())
-    spans = [(_start(first, query.zone), _start(last + timedelta(1), query.zone)) for first, last in days]
-    if not query.around:
-        # A search is taken at its word: "thanks" and "friday" are as good as any other.
-        return Question(text if _topic(undated) else "", _weights(folded), spans)
+    today = datetime.fromtimestamp(query.now, query.zone).date()
+    days, undated = dates.find(folded, today)
     topic = _topic(undated)
+    if not query.around:
+        return _literal(text, undated if topic else folded, bool(topic), _spans(days, query.zone))
     asks = bool(_ASKS.search(folded))
-    if asks and query.previous and len(topic) <= _FOLLOW_UP_TERMS and _is_follow_up(folded, topic):
-        own, previous = _weights(undated), _ends(query.previous)
-        borrowed = {term: weight * PREVIOUS_WEIGHT for term, weight in _weights(previous).items() if term not in own}
-        if _topic(terms.fold(previous)):
-            return Question(f"{previous}\n{text}", borrowed | own, spans, frozenset(borrowed))
-    if topic:
-        return Question(text, _weights(folded), spans)
-    return Question("", {}, spans if asks and _topic(folded) | _talk_terms(folded) else [])
+    if not asks or not _is_about_talk(folded):
+        # "I ran yesterday" and "how are you today?" name a day without asking about it.
+        days = [span for span in days if asks and span[0] != today]
+    weights, keys, about_asker = _weights(folded), _keys(text), bool(_FIRST_PERSON.search(folded))
+    previous = _ends(query.previous) if asks and not days and _is_follow_up(folded, topic) else ""
+    if earlier := _topic(terms.fold(previous)):
+        weights = {term: weight * PREVIOUS_WEIGHT for term, weight in _weights(previous).items()} | weights
+        text, topic, keys = f"{text}\n{previous}", topic | earlier, earlier
+    if not topic:
+        text, weights = "", {}
+    return Question(text, weights, topic, keys & topic, _spans(days, query.zone), asks=asks, about_asker=about_asker)
 
 
-def _is_follow_up(folded: str, topic: set[str]) -> bool:
-    return bool(_POINTS_BACK.search(folded)) or (not topic and len(folded.split()) == 1 and not terms.words(folded))
+def _literal(text: str, sought: str, has_topic: bool, spans: list[tuple[int, int]]) -> Question:
+    """A search is taken at its word: any of its words is enough, even "thanks", but a part of a word is not."""
+    alone = {run for run in terms.runs(sought)[1] if len(run) == 1}
+    keys = frozenset(term for term in terms.words(sought) if term in alone or not terms.is_character(term))
+    if spans and not has_topic:
+        return Question("", _weights(text), frozenset(), keys, spans)
+    return Question(text if has_topic else "", _weights(text), keys, keys, spans)
 
 
-def _topic(folded: str) -> set[str]:
-    """The terms that say what it is about."""
-    found = terms.words(_UNSPACED_ABOUT_TALK.sub(" ", _UNSPACED_SMALL_TALK.sub(" ", folded)))
-    return set(found) - _terms_of(_SMALL_TALK) - _terms_of(_ABOUT_TALK)
+def naming(question: Question, names: Mapping[int, Name]) -> Question:
+    """The question, knowing that it names these speakers.
+
+    People seldom say their own name, so it is taken out of what is embedded and counts for little as a term.
+    """
+    text = question.text
+    for name in sorted(names.values(), key=lambda name: -len(name.folded)):
+        text = name.removed_from(text)
+    gone = set(terms.words(question.text)).difference(terms.words(text))
+    weights = {term: weight * (NAME_WEIGHT if term in gone else 1) for term, weight in question.weights.items()}
+    topic = question.topic - gone
+    return replace(
+        question,
+        text=text if topic else "",
+        weights=weights,
+        topic=topic,
+        keys=question.keys - gone,
+        speakers=(*names,),
+    )
 
 
-def _talk_terms(folded: str) -> set[str]:
-    return set(terms.words(folded)) & _terms_of(_ABOUT_TALK) | set(_UNSPACED_ABOUT_TALK.findall(folded))
+def _is_follow_up(folded: str, topic: frozenset[str]) -> bool:
+    if _BARE_QUESTION.fullmatch(folded):
+        return True
+    size = sum(1 / 3 if terms.is_unspaced(term) else 1 for term in topic)
+    return size <= _FOLLOW_UP_TERMS and bool(_POINTS_BACK.search(folded)) and not _GREETING.search(folded)
+
+
+def _topic(folded: str) -> frozenset[str]:
+    for pattern in (_UNSPACED_SMALL_TALK, _UNSPACED_ASKING, _UNSPACED_ABOUT_TALK):
+        folded = pattern.sub(" ", folded)
+    found = terms.words(folded)
+    found = [term for term in found if not _is_glue(term)] or [term for term in found if _HIRAGANA.match(term)]
+    return frozenset(found) - _terms_of(_SMALL_TALK) - _terms_of(_ABOUT_TALK)
+
+
+def _is_glue(term: str) -> bool:
+    """A pair of characters that reaches over a word's end, or is a Japanese ending."""
+    return not STOP_CHARACTERS.isdisjoint(term) or bool(_HIRAGANA.search(term))
+
+
+def _keys(text: str) -> frozenset[str]:
+    return frozenset(terms.words(" ".join(_KEY.findall(unicodedata.normalize("NFKC", text)))))
+
+
+def _is_about_talk(folded: str) -> bool:
+    return not _terms_of(_ABOUT_TALK).isdisjoint(terms.words(folded)) or bool(_UNSPACED_ABOUT_TALK.search(folded))
 
 
 @cache
@@ -102,5 +167,8 @@ def _ends(text: str) -> str:
     return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS // 2]} {text[-MAX_CHARS // 2 :]}"
 
 
-def _start(day: date, zone: ZoneInfo) -> int:
-    return int(datetime.combine(day, time(), zone).timestamp())
+def _spans(days: list[dates.Span], zone: ZoneInfo) -> list[tuple[int, int]]:
+    def start(day: date) -> int:
+        return int(datetime.combine(day, time(), zone).timestamp())
+
+    return sorted({(start(first), start(last + timedelta(1))) for first, last in days if first <= last})

@@ -1,14 +1,48 @@
-"""Ranks the messages of an index for a question."""
+"""Ranks messages: by their own match, by the matches around them, and by what they tell for their size."""
 
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import compress
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
-from bot.recall import terms
+from bot.clock import DAY_SECONDS
 from bot.recall.embedder import Scores
-from bot.recall.index import NONE, Index, Mask
+from bot.recall.index import NONE, Index, Mask, among
+from bot.recall.matching import Matches
+from bot.recall.postings import Slots
+from bot.recall.query import Query
 from bot.recall.question import Question
 from storage.records import MessageId
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    """What each signal adds to a score. `python -m tests.bench.recall` shows what each is worth."""
+
+    words: float = 3.0
+    meaning: float = 0.7
+    date: float = 6.0
+    speaker: float = 3.0
+    neighbours: float = 1.8
+    same_day: float = 2.0
+    second_hop: float = 1.5
+    specific: float = 5.0
+    size: float = 1.2
+
+
+WEIGHTS = Weights()
+LENDERS = 100
+"""So many of the best matches lend to their neighbours and to their day."""
+REACH = 5
+FADING = 0.8
+FAINTEST_LOAN = 0.15
+LEADS = 5
+"""The second hop starts from so many of the best messages."""
+CANDIDATES = 250
+USUAL_BYTES = 400
 
 
 class Ranked(NamedTuple):
@@ -18,30 +52,107 @@ class Ranked(NamedTuple):
 
 
 def rank(
-    index: Index, question: Question, closeness: Scores | None, visible: Mask, wanted: Mask, *, around: bool, limit: int
+    index: Index, query: Query, question: Question, matches: Matches, visible: Mask, wanted: Mask, limit: int
 ) -> list[Ranked]:
-    total = int(visible.sum())
-    words = np.zeros(len(index), np.float32)
-    for weight, slots in zip(
-        question.weights.values(), index.postings.of([terms.hash_of(t) for t in question.weights]), strict=True
-    ):
-        slots = slots[visible[slots]]
-        words[slots] += weight * np.log(1 + (total - len(slots) + 0.5) / (len(slots) + 0.5))
-    dated = np.zeros(len(index), np.bool_)
-    for start, end in question.spans:
-        dated |= visible & (index["sent_at"] >= start) & (index["sent_at"] < end)
-    reasons = {"words": words > 0, "date": dated}
-    score = words / (words.max() or 1) + 0.3 * dated
-    if closeness is not None:
-        reasons["meaning"] = visible & index["embedded"] & (closeness > 0.3)
-        score += np.where(reasons["meaning"], closeness, 0)
-    if around:
-        lent = sum(np.where(index[side] == NONE, 0, score[index[side]]) for side in ("before", "after"))
-        reasons["neighbour"] = np.asarray(lent) > 0
-        score = score + 0.3 * lent
-    slots = np.flatnonzero(wanted & (score > 0))
-    best = slots[np.argsort(-score[slots])[:limit]]
+    """Empty unless some message clearly bears on the question. `wanted` is the part of `visible` that may be given."""
+    spoken = among(index["account"], question.speakers) & visible
+    matching = matches.by_words | matches.by_meaning | matches.by_date
+    if not (question.speakers or question.spans or (matches.clear & matches.by_words).any()):
+        matching = matches.clear  # meaning alone is too often wrong to fill a prompt with what is only faintly near
+    if not query.around:
+        eligible = wanted & matches.clear
+    elif matches.clear.any() or (spoken & matching if question.topic else spoken & question.asks).any():
+        eligible = wanted & (matching | spoken)
+    else:
+        return []
+
+    own = WEIGHTS.words * matches.words + WEIGHTS.meaning * matches.meaning + WEIGHTS.date / 3 * matches.date
+    lenders = _best(own, matching, LENDERS)
+    strength = np.maximum(own[lenders] - own[visible].mean(), 0)
+    strength /= strength.max(initial=1e-6)
+    lent = _lent(index, lenders, strength, visible)
+    if query.around:
+        eligible |= wanted & (lent >= FAINTEST_LOAN)
+    score = own + WEIGHTS.date * 2 / 3 * matches.date + WEIGHTS.neighbours * lent
+    score += WEIGHTS.same_day * _best_of_day(index, query, lenders, strength)
+    score -= WEIGHTS.size * np.log1p(index["size"] / USUAL_BYTES)
+    if question.speakers:
+        score += WEIGHTS.speaker * _singling_out(spoken, visible)
+    elif question.about_asker and query.asker:
+        score += WEIGHTS.speaker / 2 * _singling_out(visible & (index["account"] == query.asker), visible)
+
+    slots = _best(score, eligible, max(CANDIDATES, limit))
+    if not len(slots):
+        return []
+    final = score[slots] + _from_terms(index, slots, score[slots])
+    order = np.argsort(-final, kind="stable")[:limit]
+    reasons = {
+        "words": matches.by_words,
+        "meaning": matches.by_meaning if query.around else matches.close,
+        "neighbour": lent >= FAINTEST_LOAN,
+        "speaker": spoken,
+        "date": matches.by_date,
+    }
+    slots = slots[order]
+    flags = np.array([mask[slots] for mask in reasons.values()]).T.tolist()
     return [
-        Ranked(MessageId(int(index["id"][s])), float(score[s]), tuple(r for r, m in reasons.items() if m[s]))
-        for s in best
+        Ranked(message_id, value, tuple(compress(reasons, held)))
+        for message_id, value, held in zip(index["id"][slots].tolist(), final[order].tolist(), flags, strict=True)
     ]
+
+
+def _best(score: Scores, eligible: Mask, count: int) -> Slots:
+    """Best first. Of equals, the one that was stored last."""
+    slots = np.flatnonzero(eligible)[::-1]
+    if len(slots) > count:
+        values = score[slots]
+        slots = slots[values >= np.partition(values, -count)[-count]]
+    return slots[np.argsort(-score[slots], kind="stable")[:count]]
+
+
+def _lent(index: Index, lenders: Slots, strength: Scores, visible: Mask) -> Scores:
+    """An answer seldom repeats its question's words, and a story told in ten messages has them in only one."""
+    lent = np.zeros(len(index), np.float32)
+    for side in ("before", "after"):
+        slots, share = lenders, strength
+        for _ in range(REACH):
+            slots = index[side][slots]
+            going = (slots != NONE) & visible[slots]
+            slots, share = slots[going], share[going]
+            held = lent[slots]
+            lent[slots] = np.maximum(held, share) + np.minimum(held, share) / 2
+            share = share * FADING
+    return lent
+
+
+def _best_of_day(index: Index, query: Query, lenders: Slots, strength: Scores) -> Scores:
+    offset = datetime.fromtimestamp(query.now, query.zone).utcoffset()
+    days = (index["sent_at"] + int(offset.total_seconds() if offset else 0)) // DAY_SECONDS
+    days -= days.min()
+    best = np.zeros(days.max() + 1, np.float32)
+    np.maximum.at(best, days[lenders], strength)
+    of_day: Scores = best[days]
+    return of_day
+
+
+def _singling_out(spoken: Mask, visible: Mask) -> Scores:
+    """Naming someone who says little tells more than naming someone who says most."""
+    return spoken * np.float32(min(log(visible.sum() / max(spoken.sum(), 1)), 1.5))
+
+
+def _from_terms(index: Index, slots: Slots, score: Scores) -> Scores:
+    """Two things that the candidates' own terms show.
+
+    A message is specific if few other candidates have its terms: it adds something, unlike "that sounds great".
+    The second hop favours those that share rare terms with the best few, whether or not the question has them.
+    """
+    hashes, holders = index.terms_of(slots)
+    _, term, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    lengths = index["term_count"][slots] + 3
+    specific = np.bincount(holders, (counts**-0.5)[term], len(slots)) / lengths
+    lead = np.where(np.arange(len(slots)) < LEADS, np.exp((score - score[0]) / 2) / np.sqrt(lengths), 0)
+    offered = np.bincount(term, lead[holders], len(counts)) * np.log((len(slots) + 1) / counts) ** 2
+    shared = np.bincount(holders, offered[term], len(slots)) / np.sqrt(lengths)
+    second_hop = np.minimum(shared / (shared[LEADS:].max(initial=0) or shared.max() or 1), 1)
+    added: Scores = WEIGHTS.specific * specific + WEIGHTS.second_hop * second_hop
+    return added

@@ -61,6 +61,11 @@ def decode(blob: bytes) -> set[int]:
     return set(struct.unpack(f"<{len(blob) // HASH_BYTES}I", blob))
 
 
+def runs(text: str) -> tuple[list[str], list[str]]:
+    """The text's words as they are written, and its runs of characters from scripts without spaces."""
+    return _WORD.findall(text), _RUN.findall(text)
+
+
 def hash_of(word: str) -> int:
     """For a term that `words` gave."""
     return crc32(word.encode())
@@ -69,6 +74,10 @@ def hash_of(word: str) -> int:
 def is_character(word: str) -> bool:
     """Whether the term is one character of a script without spaces, which may be only part of a word."""
     return len(word) == 1 and bool(_WORD_CHARACTER.match(word))
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_RUN.match(word))
 
 
 def fold(text: str) -> str:

@@ -26,7 +26,7 @@ async def test_a_paraphrase_is_found_and_nothing_else_in_any_size_of_store(store
     assert await store.find("how do I patch a bicycle tyre?") == []
 
 
-@pytest.mark.parametrize("size", [256, 96])
+@pytest.mark.parametrize("size", [256, 384])
 async def test_s11_another_model_is_noticed_and_never_compared_with_the_old(store, endpoint, caplog, size):
     endpoint.sizes["model-b"] = size
     await store.start(**endpoint.settings("model-a"))

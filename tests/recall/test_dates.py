@@ -1,0 +1,44 @@
+from datetime import date
+
+import pytest
+
+from bot.recall import dates, terms
+
+THURSDAY = date(2025, 3, 20)
+
+
+def spans(text):
+    found, _ = dates.find(terms.fold(text), THURSDAY)
+    return [f"{first}" if first == last else f"{first} {last}" for first, last in found]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["yesterday", "last night", "昨天", "昨日"], ["2025-03-19"]),
+        (["the day before yesterday", "two days ago", "on Tuesday"], ["2025-03-18"]),
+        (["前天", "两天前", "2日前", "这周二", "火曜日"], ["2025-03-18"]),
+        (["last Tuesday"], ["2025-03-11", "2025-03-18"]),
+        (["上周二", "上个星期二", "先週の火曜日"], ["2025-03-11"]),
+        (["last Thursday", "上周四"], ["2025-03-13"]),
+        (["上周日", "上星期天"], ["2025-03-16"]),
+        (["last weekend", "上周末", "先週末"], ["2025-03-15 2025-03-16"]),
+        (["last week", "a week ago", "上周", "先週", "一周前"], ["2025-03-10 2025-03-16"]),
+        (["last month", "上个月", "先月", "February 2025", "2025年2月份", "今年二月"], ["2025-02-01 2025-02-28"]),
+        (["3 months ago", "三个月前", "3ヶ月前", "去年十二月"], ["2024-12-01 2024-12-31"]),
+        (["last year", "in 2024", "去年", "2024年", "一年前"], ["2024-01-01 2024-12-31"]),
+        (["last summer", "in the summer of 2024"], ["2024-06-01 2024-08-31"]),
+        (["8 May, 2023", "May 8th 2023", "2023-05-08", "8.5.2023"], ["2023-05-08"]),
+        (["２０２３年５月８日", "2023年五月八号"], ["2023-05-08"]),
+        (["2023年5月8日至10日"], ["2023-05-08 2023-05-10"]),
+        (["May I march on?", "this may fall", "order 2024"], []),
+        (["下周二", "每周二", "31 February 2023", "version 1.2.3"], []),
+    ],
+)  # fmt: skip
+def test_dates_are_read(texts, expected):
+    assert {text: spans(text) for text in texts} == dict.fromkeys(texts, expected)
+
+
+def test_a_date_without_a_year_is_that_date_in_any_recent_year():
+    assert spans("on 4 March")[:2] == spans("3月4日")[:2] == ["2025-03-04", "2024-03-04"]
+    assert spans("29 February") == ["2024-02-29", "2020-02-29", "2016-02-29"]

@@ -39,7 +39,7 @@ async def back_up(settings: Settings, path: Path, *, overwrite: bool = False) ->
 async def restore(settings: Settings, path: Path, clock: Clock) -> Restored:
     """Raises OperatorError or StorageError with the store as it was. So does a crash before the rename."""
     database = database_file(settings).resolve()
-    staged = Path(f"{database}.restoring")
+    staged = set_asides.staged_for(database)
     try:
         async with AsyncExitStack() as claim:
             wishes = await _claim(claim, database)
@@ -50,7 +50,7 @@ async def restore(settings: Settings, path: Path, clock: Clock) -> Restored:
                 await claim.aclose()
                 return Restored(erased, wishes is not None, _swap(settings, staged, database, clock.now()))
             finally:
-                _remove(staged)
+                set_asides.remove_staged(database)
     except OSError as error:
         raise OperatorError(f"Cannot restore {path}: {error.strerror}. The store is as it was.") from None
 
@@ -84,7 +84,7 @@ def _stage(path: Path, staged: Path, database: Path) -> None:
     with path.open("rb") as file:
         if file.read(len(_SQLITE_MARK)) != _SQLITE_MARK:
             raise OperatorError(f"{path} is not a backup. For a file from `wellkept export`, use `wellkept import`.")
-    _remove(staged)
+    set_asides.remove_staged(database)
     staged.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     for suffix in ("", "-wal"):
         if Path(f"{path}{suffix}").exists():
@@ -136,8 +136,3 @@ def _swap(settings: Settings, staged: Path, database: Path, now: float) -> Path 
     put_in_place(staged, database)
     set_asides.remove_expired_set_asides(settings, now)
     return aside
-
-
-def _remove(staged: Path) -> None:
-    for suffix in ("", "-wal", "-shm", "-journal", ".tombstones"):
-        Path(f"{staged}{suffix}").unlink(missing_ok=True)

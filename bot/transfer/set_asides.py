@@ -35,3 +35,14 @@ def remove_expired_set_asides(settings: Settings, now: float) -> None:
     for path in database.parent.iterdir():
         if (found := name.fullmatch(path.name)) and found[1] <= oldest_kept:
             path.unlink(missing_ok=True)
+    remove_staged(database)  # a restore that was killed leaves it, with text that may have been forgotten since
+
+
+def staged_for(database: Path) -> Path:
+    """Where a restore prepares its copy of the backup."""
+    return Path(f"{database}.restoring")
+
+
+def remove_staged(database: Path) -> None:
+    for suffix in ("", "-wal", "-shm", "-journal", ".tombstones"):
+        Path(f"{staged_for(database)}{suffix}").unlink(missing_ok=True)

@@ -158,8 +158,9 @@ async def test_a_backup_stays_encrypted_and_needs_its_key(new_store, tmp_path):
 
 async def test_the_old_database_is_removed_after_the_stated_time(store, saved):
     aside = (await restore(store, saved)).set_aside
+    (left_by_a_kill := store.folder / "wellkept.db.restoring").touch()
     remove_expired_set_asides(store.settings, store.clock.now() + 7 * 86_400 - 1)
-    assert aside.exists()
+    assert (aside.exists(), left_by_a_kill.exists()) == (True, False)
     remove_expired_set_asides(store.settings, store.clock.now() + 7 * 86_400)
     assert not aside.exists()
     assert await backup.is_intact(store.db)

@@ -1,5 +1,8 @@
 import json
+import sqlite3
+from contextlib import closing
 
+from tests.standins.embeddings import EmbeddingsServer
 from tests.transfer.samples import SUPERGROUP, said, telegram
 
 KEY = "a key of sixteen letters"
@@ -29,6 +32,15 @@ async def test_summarising_shows_an_estimate_and_waits_for_a_yes(wellkept, model
     [summary] = (await wellkept.call("export")).json["summaries"]
     assert summary["text"]
     assert len(model.requests) == 1
+
+
+async def test_import_returns_once_every_message_has_its_vector(wellkept):
+    (wellkept.folder / "result.json").write_text(json.dumps(telegram(*(said(n, 1, f"line {n}") for n in range(300)))))
+    async with EmbeddingsServer() as server:
+        wellkept.set(embeddings__model="model-a", embeddings__base_url=server.url)
+        assert (await wellkept.call("import", "result.json")).status == 0
+    with closing(sqlite3.connect(wellkept.folder / "wellkept.db")) as connection:
+        assert connection.execute("SELECT COUNT(vector) FROM messages").fetchone() == (300,)
 
 
 async def test_a_missing_file_is_one_line(wellkept):

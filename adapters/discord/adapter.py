@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -26,6 +27,8 @@ from bot.settings.schema import Discord
 from storage.errors import StorageError
 
 log = logging.getLogger(__name__)
+
+RETRY_SECONDS = (1, 5, 30)
 
 
 class DiscordAdapter(discord.AutoShardedClient):
@@ -56,12 +59,11 @@ class DiscordAdapter(discord.AutoShardedClient):
 
     async def on_shard_connect(self, shard_id: int) -> None:
         """A new session, not a resumed one. Events wait until it is known what was missed before them."""
-        self.platform.live_shards.discard(shard_id)
+        self.platform.live_shards.add(shard_id)  # its servers count as unavailable until their state has come
         self._starting_shards.add(shard_id)
         self._steady.clear()
 
     async def on_shard_ready(self, shard_id: int) -> None:
-        self.platform.live_shards.add(shard_id)
         try:
             await self.wait_until_ready()
             behind = await self._catch_up.note_gaps(shard_id)
@@ -112,8 +114,7 @@ class DiscordAdapter(discord.AutoShardedClient):
             # The edit took out the mention, so the new words are withheld. The old ones must still go.
             await self._deleted(event.channel_id, [message.id])
             return
-        async with self._in_order(event.channel_id):
-            await self._gateway.edited(events.from_message(message, own_id(self)))
+        await self._follow(event.channel_id, partial(self._gateway.edited, events.from_message(message, own_id(self))))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self._deleted(event.channel_id, [event.message_id])
@@ -122,12 +123,10 @@ class DiscordAdapter(discord.AutoShardedClient):
         await self._deleted(event.channel_id, event.message_ids)
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        async with self._in_order(event.thread_id):
-            await self._gateway.session_deleted(key(event.thread_id))
+        await self._follow(event.thread_id, partial(self._gateway.session_deleted, key(event.thread_id)))
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
-        async with self._in_order(channel.id):
-            await self._gateway.session_deleted(key(channel.id))
+        await self._follow(channel.id, partial(self._gateway.session_deleted, key(channel.id)))
 
     async def on_guild_join(self, guild: discord.Guild) -> None:
         await self._gateway.added_to(key(guild.id))
@@ -163,14 +162,22 @@ class DiscordAdapter(discord.AutoShardedClient):
         if not (incoming.addressed or incoming.text or incoming.attachments):
             return
         if late and incoming.text.startswith("/"):
-            return
+            return  # a command may have run already, and a stale one could do harm
         outlet = ChannelOutlet(self, message.channel.id, message.id, message.author, in_dm=incoming.place.private)
         with suppress(StorageError):  # the bot has told the person
             await self._gateway.accept(incoming, outlet)
 
     async def _deleted(self, channel_id: int, message_ids: Iterable[int]) -> None:
+        await self._follow(channel_id, partial(self._gateway.deleted, key(channel_id), list(map(str, message_ids))))
+
+    async def _follow(self, channel_id: int, change: Callable[[], Awaitable[None]]) -> None:
+        """Discord tells of an edit or a deletion only once, so a store that fails is tried again."""
         async with self._in_order(channel_id):
-            await self._gateway.deleted(key(channel_id), [str(message_id) for message_id in message_ids])
+            for seconds in RETRY_SECONDS:
+                with suppress(StorageError):
+                    return await change()
+                await asyncio.sleep(seconds)
+            return await change()
 
 
 def _client_options(settings: Discord) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import discord
 
 from adapters.discord.errors import ForbiddenError, GoneError, platform_errors
-from adapters.discord.events import NAME, id_of, is_blank, is_from_a_person, key
+from adapters.discord.events import NAME, from_message, id_of, is_blank, is_from_a_person, key, own_id
 from bot.gateway import Gateway
 from bot.platform import PlatformError
 
@@ -82,11 +82,15 @@ class CatchUp:
         guild = getattr(channel, "guild", None)
         if guild and not self._client.get_guild(guild.id):
             return []  # another process serves it
-        messages = []
+        messages, bot_id, was_present = [], own_id(self._client), False
         async for message in channel.history(limit=MAX_MESSAGES):
             if message.created_at < since:
                 break
-            if message.created_at <= until and is_from_a_person(message):
+            if message.created_at > until:
+                continue
+            # Talk from before the bot last spoke was not missed but dropped: it may not have been listening yet.
+            was_present |= message.author.id == bot_id
+            if is_from_a_person(message) and (not was_present or from_message(message, bot_id).addressed):
                 messages.append(message)
         if guild:
             await _add_roles(guild, messages)

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-MAX_URL_CHARS = 1500
+MAX_URL_CHARS = 900
+"""An address is never cut, so it must fit in a message. A longer one is shown as text."""
 SEPARATOR = "\u200b"
 """Invisible. It keeps two markers from being read as one longer marker."""
 

@@ -1,9 +1,6 @@
 """The bot's questions to Discord."""
 
-from collections.abc import Collection
 from contextlib import suppress
-
-import discord
 
 from adapters.discord.audience import Audience
 from adapters.discord.channel_outlet import ChannelOutlet
@@ -28,10 +25,8 @@ class DiscordPlatform(Audience):
         )
 
     async def fetch(self, place: Place, message_id: str) -> Quoted | None:
-        channel_id = id_of(place.session)
-        channel = self._client.get_channel(channel_id)
-        if not isinstance(channel, discord.abc.Messageable):
-            channel = self._client.get_partial_messageable(channel_id)
+        guild_id = id_of(place.space) if place.space else None
+        channel = self._client.get_partial_messageable(id_of(place.session), guild_id=guild_id)
         with suppress(PlatformError), platform_errors():
             return as_quoted(await channel.fetch_message(int(message_id)), own_id(self._client))
         return None
@@ -39,5 +34,5 @@ class DiscordPlatform(Audience):
     def link(self, space: str | None, session: str, message_id: str) -> str | None:
         return f"https://discord.com/channels/{id_of(space) if space else '@me'}/{id_of(session)}/{message_id}"
 
-    async def erased(self, session: str, texts: Collection[str] | None) -> None:
+    async def erased(self, session: str) -> None:
         """The adapter keeps no copies: the library's message cache is off."""

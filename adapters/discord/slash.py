@@ -15,7 +15,7 @@ from adapters.discord.events import as_quoted, own_id
 from bot.commands.command import Command
 from bot.commands.table import COMMANDS, GROUPS
 from bot.gateway import Gateway
-from bot.language import N_, _, speaking
+from bot.language import N_, _, speaking, supported
 from bot.platform import PlatformError
 
 log = logging.getLogger(__name__)
@@ -107,6 +107,8 @@ class _Catalogue(app_commands.Translator):
     async def translate(
         self, string: app_commands.locale_str, locale: discord.Locale, context: app_commands.TranslationContextTypes
     ) -> str | None:
+        if supported(locale.value) in (None, "en"):
+            return None
         # What people type is the same in every language, as `/help` gives it.
         if context.location in _NAMES and not isinstance(context.data, app_commands.ContextMenu):
             return None

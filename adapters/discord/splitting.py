@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -31,15 +30,10 @@ def split(spans: Iterable[Span]) -> list[str]:
 
 def _end_of_message(spans: list[Span]) -> int:
     text = "".join(span.text for span in spans)
-    if len(text) <= MESSAGE_UNITS and _fits(spans):
-        return len(text)
     end = len(text)
-    while True:
-        # A shorter text nearly always takes less markup. The loop is for when it does not.
-        longest = bisect_left(range(1, end), True, key=lambda length: not _fits(_cut(spans, length)[0]))
-        end = _natural_end(text, max(longest, 1))
-        if _fits(_cut(spans, end)[0]):
-            return end
+    while (units := max(_units(write(_cut(spans, end)[0])), end)) > MESSAGE_UNITS:
+        end = _natural_end(text, max(end * MESSAGE_UNITS // units, 1))
+    return end
 
 
 def _natural_end(text: str, longest: int) -> int:
@@ -58,8 +52,8 @@ def _within_a_symbol(text: str, position: int) -> bool:
     return flag_letters is not None and len(flag_letters[0]) > 0 and len(flag_letters[0]) % 2 == 0
 
 
-def _fits(spans: list[Span]) -> bool:
-    return len(write(spans).encode("utf-16-le", "surrogatepass")) <= 2 * MESSAGE_UNITS
+def _units(message: str) -> int:
+    return len(message.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def _cut(spans: list[Span], length: int) -> tuple[list[Span], list[Span]]:

@@ -1,8 +1,8 @@
 """What the contract suite needs of an adapter: to act as a person would, and to see what that person would see.
 
-Each `NAME_driver.py` in this folder has an async context manager `drive(start, **sections)`, which yields a driver.
-It starts the bot with the `start` fixture and those sections of settings, and runs the real adapter on it. On a
-platform it adds the allow-list: the ids of INES and TOMAS, and no others. The terminal has only INES.
+Each `NAME_driver.py` in this folder has an async context manager `drive(start)`, which yields a driver.
+It starts the bot with the `start` fixture, and runs the real adapter on it. On a platform, the allow-list
+holds INES and TOMAS, and no others. The terminal has only INES.
 
 Every action returns once the bot has finished answering, with the messages that it sent or changed, oldest first.
 """
@@ -29,6 +29,10 @@ class Shown:
     files: dict[str, bytes] = field(default_factory=dict)
     handle: Any = None
     """Whatever the driver needs to find the message again."""
+
+
+def text_of(messages):
+    return "\n".join(message.text for message in messages)
 
 
 class Driver(Protocol):

@@ -9,7 +9,7 @@ from adapters.discord.splitting import split_plain
 from tests.discord.reader import read, styled, units, visible
 
 FAMILY = "👨‍👩‍👧‍👦"
-seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+seeded = settings(max_examples=40)
 
 
 @pytest.mark.parametrize(

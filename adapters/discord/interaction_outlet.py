@@ -73,7 +73,7 @@ class InteractionOutlet:
         """An unanswered placeholder would show the bot as thinking for fifteen minutes."""
         if self._placeholder_waits:
             with suppress(PlatformError):
-                await self._fill(_("There is no answer to this one."))
+                await self._fill(_("This gets no answer of its own."))
 
     def _may_replace(self, reply: Reply) -> bool:
         holder = self._interaction.message

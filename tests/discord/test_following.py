@@ -76,10 +76,12 @@ async def test_a_deletion_right_behind_its_message_does_not_overtake_it(world, m
 
 async def test_a_deletion_outlasts_a_busy_store(world, monkeypatch):
     message = await world.ask(world.ines, world.general, "my favourite snack is walnuts")
+    failures = [BusyError()]
 
-    async def busy_once(*_):
-        del world.tap.deleted
-        raise BusyError
+    async def busy_once(*arguments):
+        if failures:
+            raise failures.pop()
+        await world.bot.gateway.deleted(*arguments)
 
     world.tap.deleted = busy_once
     monkeypatch.setattr(adapter, "RETRY_SECONDS", (0.01,))

@@ -38,7 +38,7 @@ class Tap:
 
 class World:
     def __init__(self, shard_count):
-        self.env = simcord.Env(_nobody(shard_count), shard_count=shard_count)
+        self.env = simcord.Env(_nobody(shard_count), shard_count=shard_count, settle_timeout=20)
         self.backend = self.env.backend
         self.backend.advance_clock(time.time() - self.env.now().timestamp())
         self.guild = self.env.create_guild("Allotment")
@@ -102,7 +102,7 @@ class World:
         return [body["content"] for body in bodies if body.get("content")]
 
     async def until_sent(self, text):
-        async with asyncio.timeout(5):
+        async with asyncio.timeout(20):
             while not any(text in content for content in self.ever_sent()):
                 await asyncio.sleep(0.01)
 

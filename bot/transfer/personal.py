@@ -53,7 +53,7 @@ async def _about_person(core: Core, account: Account) -> AsyncIterator[_Item]:
     db, zone = core.db, ZoneInfo(account.timezone or core.settings.bot.timezone)
     accounts = await people.accounts_of(db, account.person_id)
     ids = [own.id for own in accounts]
-    for own in accounts:
+    for own in sorted(accounts, key=lambda own: own.key):
         yield _Item("accounts", {"key": own.key, "name": own.name}, f"{own.key} {own.name}")
     choices = {name: getattr(account, name) for name in ("timezone", "language", "retention_days", "opted_out")}
     yield _Item("choices", choices, _choices(account))
@@ -88,7 +88,8 @@ async def _about_audience(core: Core, audience: Audience) -> AsyncIterator[_Item
 
 
 async def _summaries(core: Core, session: Session, zone: ZoneInfo, *, since: int = 0) -> AsyncIterator[_Item]:
-    for summary in await summaries.overlapping(core.db, session.id, 0, session.last_position):
+    found = await summaries.overlapping(core.db, session.id, 0, session.last_position)
+    for summary in sorted(found, key=lambda summary: (summary.tier, summary.first_position)):
         if summary.text and summary.started_at >= since:
             times = {"started_at": _iso(summary.started_at), "ended_at": _iso(summary.ended_at)}
             record = {"session": session.key, "tier": summary.tier, **times, "text": summary.text}

@@ -5,7 +5,9 @@ import pytest
 
 from bot.errors import OperatorError
 from bot.recall import terms
+from bot.recall.choice import AUTO_MODELS
 from bot.recall.embedder import EmbeddingError
+from bot.recall.endpoint_model import EndpointModel
 from storage import messages
 from tests.recall.store import BAKING
 
@@ -131,3 +133,48 @@ async def test_a_damaged_model_folder_is_named(store):
         (store.folder / "mine" / name).write_text("{}")
     with pytest.raises(OperatorError, match="mine does not run"):
         await store.start(model="mine")
+
+
+@pytest.fixture
+def hub(monkeypatch, endpoint):
+    """The names of the models that can be downloaded."""
+    available = set()
+
+    async def from_hub(name):
+        if name not in available:
+            raise OperatorError(f"cannot download {name}")
+        model = EndpointModel(endpoint.url, name, "")
+        model.name = name
+        return model
+
+    monkeypatch.setattr("bot.recall.local_model.from_hub", from_hub)
+    return available
+
+
+async def test_auto_falls_back_and_then_keeps_to_the_stores_model(store, hub, caplog):
+    multilingual, english = AUTO_MODELS
+    await store.say(PUPPY)
+    await store.start(model="auto")
+    assert (store.recall.model_name, store.recall.embeds) == (None, False)
+    assert "words alone" in caplog.text
+
+    hub.add(english)
+    await store.start(False, model="auto")
+    await store.embed()
+    hub.add(multilingual)
+    await store.start(model="auto")
+    assert (store.recall.model_name, await store.recall.count_due()) == (english, 0)
+
+    hub.remove(english)
+    await store.start(model="auto")
+    assert store.recall.model_name is None, "a passing fault does not have everything embedded again"
+
+
+async def test_a_name_that_cannot_be_downloaded_is_an_error_or_is_logged_if_nobody_waits(store, hub, caplog):
+    with pytest.raises(OperatorError, match="cannot download some/model"):
+        await store.start(model="some/model")
+    await store.start(False, model="some/model")
+    await store.say(PUPPY)
+    assert not await store.recall.embed_due(10)
+    assert "cannot download some/model" in caplog.text
+    assert await store.find("puppy") == [PUPPY]

@@ -1,0 +1,103 @@
+"""What the recall benchmarks share: the labelled chats, stores made from them, and the score."""
+
+import json
+import re
+from collections import Counter
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+from adapters.importers.formats import import_files
+from bot.core import open_core
+from bot.memory.prompt import inspect
+from bot.recall import terms
+from bot.settings.schema import Settings
+from bot.transfer import finishing
+from storage import sessions
+
+CORPORA = Path(__file__).parents[3] / "shared" / "data" / "recall"
+BUDGET_TOKENS = 2000
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|(?<=\w{3},)\s+(?=(?:but|and|so|I|it)\b)")
+
+
+@dataclass
+class LabelledChat:
+    name: str
+    export: dict
+    questions: list[dict]
+
+    @classmethod
+    def read(cls, folder):
+        lines = (folder / "questions.jsonl").read_text("utf-8").splitlines()
+        return cls(folder.name, json.loads((folder / "result.json").read_text("utf-8")), [*map(json.loads, lines)])
+
+    def chopped(self):
+        """A message for each sentence or clause. Of an evidence message, the part with the rarest words counts."""
+        pieces = [
+            {**message, "text": text, "text_entities": [{"type": "plain", "text": text}], "whole": message["id"]}
+            for message in self.export["messages"]
+            for text in _SENTENCE_END.split(message["text"])
+            if re.search(r"\w", text)
+        ]
+        pieces = [{**piece, "id": number} for number, piece in enumerate(pieces, 1)]
+        counts = Counter(term for piece in pieces for term in terms.hashes(piece["text"]))
+
+        def telling(piece):
+            return not piece["text"].startswith("[photo"), sum(counts[t] ** -0.5 for t in terms.hashes(piece["text"]))
+
+        best = {piece["whole"]: piece["id"] for piece in sorted(pieces, key=telling)}
+        questions = [{**q, "evidence": [best[n] for n in q["evidence"]]} for q in self.questions]
+        return LabelledChat(f"{self.name}-chopped", {**self.export, "messages": pieces}, questions)
+
+
+def chats(corpus):
+    return [LabelledChat.read(folder) for folder in sorted((CORPORA / corpus).iterdir()) if folder.is_dir()]
+
+
+def settings_for(folder, model, strategy="vector", budget=BUDGET_TOKENS):
+    memory = {"strategy": strategy, "budget_tokens": budget}
+    return Settings(memory=memory, embeddings={"model": model}).located(folder)
+
+
+@asynccontextmanager
+async def imported(chat, model, stores):
+    """The core and the session of a store that holds the chat. One that is in `stores` already is used again."""
+    folder = stores / f"{chat.name}-{Path(model).name}"
+    folder.mkdir(parents=True, exist_ok=True)
+    async with open_core(settings_for(folder, model)) as core:
+        if not await sessions.everywhere(core.db):
+            (folder / "result.json").write_text(json.dumps(chat.export))
+            await import_files(core, [folder / "result.json"])
+        await finishing.embed(core, lambda done, total: None)
+        [session] = await sessions.everywhere(core.db)
+        yield core, session
+
+
+def embed_each_question_once(core):
+    if embedder := core.recall._embedder:
+        embed, known = embedder.embed, {}
+
+        async def remembering(texts, *, urgent):
+            if (key := tuple(texts)) not in known:
+                known[key] = await embed(texts, urgent=urgent)
+            return known[key]
+
+        embedder.embed = remembering
+
+
+def share_found(question, found_ids):
+    return mean(number in found_ids for number in question["evidence"])
+
+
+async def shares_in_prompts(chat, core, session):
+    """For each question, the share of its evidence that the prompt holds whole."""
+    texts = {message["id"]: message["text"].strip() for message in chat.export["messages"]}
+    shares = []
+    for question in chat.questions:
+        prompt = await inspect(core, session, question["question"])
+        held = {hit.message.text for hit in prompt.recalled}
+        sent = " ".join(prompt.messages[-1]["content"].split())
+        whole = {n for n in question["evidence"] if texts[n] in held and " ".join(texts[n].split()) in sent}
+        shares.append(share_found(question, whole))
+    return shares

@@ -35,11 +35,14 @@ class TelegramAdapter:
         handle = Dispatcher(gateway, api, platform, handoffs).handle
         hooked = bool(settings.telegram.webhook_url)
         intake = Intake(api.bot, handle, webhook.ALBUM_SECONDS if hooked else polling.ALBUM_SECONDS)
-        await gateway.attach(platform)
-        log.info("Connected to Telegram as %s", api.bot.name)
+
+        async def attach() -> None:
+            await gateway.attach(platform)
+            log.info("Connected to Telegram as %s", api.bot.name)
+
         publishing = asyncio.create_task(menu.publish(api, settings.bot.language))
         try:
-            await (webhook.serve(api, intake, settings) if hooked else polling.Poller(api, intake).run())
+            await (webhook.serve(api, intake, settings, attach) if hooked else polling.Poller(api, intake).run(attach))
         finally:
             publishing.cancel()
             await asyncio.gather(publishing, intake.close(), return_exceptions=True)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, NoReturn
 
@@ -28,6 +29,9 @@ CONFLICTS_A_MINUTE = 3
 WEBHOOK_FIX = "Set telegram.webhook_url to serve it, or remove it with the Bot API's deleteWebhook."
 RIVAL_FIX = "Stop the other one, or give each its own bot from @BotFather."
 
+Outcomes = dict[int, asyncio.Future[bool]]
+"""By update id: whether it is stored."""
+
 
 class Poller:
     def __init__(self, api: Api, intake: Intake) -> None:
@@ -35,27 +39,32 @@ class Poller:
         self._conflicts: deque[float] = deque(maxlen=CONFLICTS_A_MINUTE)
         self._started = False
 
-    async def run(self) -> NoReturn:
-        taken: dict[int, asyncio.Future[bool]] = {}
+    async def run(self, on_connected: Callable[[], Awaitable[None]]) -> NoReturn:
+        updates = await self._fetch(None)
+        await on_connected()
+        taken: Outcomes = {}
         failures = 0
         while True:
-            offset = _offset(taken)
-            updates = await self._fetch(offset)
-            taken = {update_id: outcome for update_id, outcome in taken.items() if update_id >= (offset or 0)}
-            if not updates:
-                taken.clear()
-                continue
-            for data in updates:
-                if (known := taken.get(data["update_id"])) is None or _failed(known):
-                    taken[data["update_id"]] = self._intake.submit(data)
-            # Telegram repeats what is not acknowledged, with whatever is new: a slow update holds up no others.
-            outcomes = {taken[data["update_id"]] for data in updates}
-            _, slow = await asyncio.wait(outcomes, timeout=LOOK_AGAIN_SECONDS)
-            if any(map(_failed, outcomes)):
+            if await self._hand_over(updates, taken):
+                failures = 0
+            else:
                 await asyncio.sleep(_pause_seconds(failures))
                 failures += 1
-            elif not slow:
-                failures = 0
+            offset = _offset(taken)
+            updates = await self._fetch(offset)
+            taken = {update_id: outcome for update_id, outcome in taken.items() if offset and update_id >= offset}
+
+    async def _hand_over(self, updates: list[dict[str, Any]], taken: Outcomes) -> bool:
+        """False if one could not be stored. It does not wait for a slow one: the next poll brings that again."""
+        if not updates:
+            taken.clear()
+            return True
+        for data in updates:
+            if (known := taken.get(data["update_id"])) is None or _failed(known):
+                taken[data["update_id"]] = self._intake.submit(data)
+        outcomes = {taken[data["update_id"]] for data in updates}
+        await asyncio.wait(outcomes, timeout=LOOK_AGAIN_SECONDS)
+        return not any(map(_failed, outcomes))
 
     async def _fetch(self, offset: int | None) -> list[dict[str, Any]]:
         failures = 0
@@ -90,7 +99,7 @@ class Poller:
             raise OperatorError(f"Another program is polling Telegram with this bot's token. {RIVAL_FIX}")
 
 
-def _offset(taken: dict[int, asyncio.Future[bool]]) -> int | None:
+def _offset(taken: Outcomes) -> int | None:
     """Acknowledges all before the first update that is not stored.
 
     With nothing to acknowledge there is no offset, since ids start afresh at random after a quiet week.

@@ -5,12 +5,14 @@ Such characters pass through it in disguise, as Unicode noncharacters of the sam
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from telegramify_markdown import RenderConfig, convert
 
 from adapters.telegram.parts import Part, Span, split
 
+MAX_FORMULAS = 300
 CJK_MARKS = "：，。！？；、（）“”「」《》【】"
 DISGUISED = "<|$[]" + CJK_MARKS
 MASKS = "".join(chr(0xFDD0 + index) for index in range(len(DISGUISED)))
@@ -39,15 +41,24 @@ LOST_IN_TEXT = re.compile(
 def render(markdown: str) -> list[Part]:
     markdown = markdown.encode(errors="replace").decode()
     markdown = TABLE_ROW.sub(lambda row: LOST_IN_A_CELL.sub(_disguise, row[0]), markdown)
-    # The converter's pass over \(formulas\) would rewrite code too.
-    has_code = any(mark in markdown for mark in ("`", "~~~"))
-    text, entities = convert(LOST_IN_TEXT.sub(_disguise, markdown), latex_escape=not has_code, config=_style())
+    # The converter's pass over \(formulas\) would rewrite code too, and takes quadratic time on unclosed ones.
+    formulas = 0 < markdown.count("\\(") + markdown.count("\\[") <= MAX_FORMULAS and not re.search("`|~~~", markdown)
+    text, entities = convert(LOST_IN_TEXT.sub(_disguise, markdown), latex_escape=formulas, config=_style())
     spans = [
         Span(entity.type, entity.offset, entity.length, _revealed(entity.url), _revealed(entity.language))
         for entity in entities
         if entity.type != "custom_emoji" and (entity.url is None or entity.url.startswith(("http://", "https://")))
     ]
-    return split(text.translate(SHOW), spans)
+    return split(text.translate(SHOW), list(_outermost(spans)))
+
+
+def _outermost(spans: list[Span]) -> Iterator[Span]:
+    """Bold within bold adds nothing, and Telegram has no quote within a quote."""
+    ends: dict[str, int] = {}
+    for span in sorted(spans, key=lambda span: (span.offset, -span.length)):
+        if span.offset >= ends.get(span.type, 0):
+            ends[span.type] = span.offset + span.length
+            yield span
 
 
 def _disguise(match: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import logging
 import re
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn
 
@@ -33,12 +34,12 @@ def secret_of(settings: Settings, token: str) -> str:
     return secret
 
 
-async def serve(api: Api, intake: Intake, settings: Settings) -> NoReturn:
+async def serve(api: Api, intake: Intake, settings: Settings, on_connected: Callable[[], Awaitable[None]]) -> NoReturn:
     """The webhook stays registered afterwards: Telegram keeps updates for the next start, or for other processes."""
     secret = secret_of(settings, api.bot.token)
     host, port = settings.telegram.webhook_host, settings.telegram.webhook_port
-    app = web.Application()
-    app.router.add_post("/{path:.*}", partial(_receive, intake, secret))  # a proxy may rewrite the path
+    app, ready = web.Application(), asyncio.Event()
+    app.router.add_post("/{path:.*}", partial(_receive, intake, secret, ready))  # a proxy may rewrite the path
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()
     try:
@@ -49,12 +50,14 @@ async def serve(api: Api, intake: Intake, settings: Settings) -> NoReturn:
                 f"The Telegram webhook cannot listen on {host}:{port}. Change telegram.webhook_host or webhook_port."
             ) from None
         await _register(api, settings.telegram.webhook_url, secret)
+        await on_connected()
+        ready.set()
         await _watch_token(api)
     finally:
         await runner.cleanup()
 
 
-async def _receive(intake: Intake, secret: str, request: web.Request) -> web.Response:
+async def _receive(intake: Intake, secret: str, ready: asyncio.Event, request: web.Request) -> web.Response:
     if not hmac.compare_digest(request.headers.get(SECRET_HEADER, "").encode(errors="replace"), secret.encode()):
         return web.Response(status=403)
     try:
@@ -63,6 +66,7 @@ async def _receive(intake: Intake, secret: str, request: web.Request) -> web.Res
         data = None
     if not isinstance(data, dict) or not isinstance(data.get("update_id"), int):
         return web.Response(status=400, text="The body is not a Telegram update.")
+    await ready.wait()
     return web.Response(status=200 if await asyncio.shield(intake.submit(data)) else 503)
 
 

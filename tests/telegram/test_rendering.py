@@ -98,7 +98,8 @@ def test_text_that_is_not_markup_is_shown_as_written(text):
         ("```\nre.match(r'\\(\\alpha\\)', x[0](1))\n```", "pre", "re.match(r'\\(\\alpha\\)', x[0](1))"),
         ("```mermaid\ngraph TD\n```", "pre", "graph TD"),
         ("so $\\alpha + 1$ holds", "code", "α + 1"),
-        ("> quoted", "blockquote", "quoted"),
+        ("so \\(\\alpha + 1\\) holds", "code", "α + 1"),
+        ("> > quoted", "blockquote", "quoted"),
     ],
 )
 def test_markup_becomes_entities(markdown, kind, words):
@@ -125,6 +126,10 @@ def test_formatting_is_closed_and_reopened_across_a_cut():
 def test_no_link_is_lost_to_the_limit_on_entities():
     parts = valid(render("\n".join(f"[{n}](https://example.org/{n})" for n in range(250))))
     assert [span.url for part in parts for span in part.spans] == [f"https://example.org/{n}" for n in range(250)]
+
+
+def test_deep_nesting_does_not_multiply_messages():
+    assert len(valid(render("*a **b " * 200 + "c** d* " * 200))) == 1
 
 
 def test_cut_never_falls_inside_an_emoji():

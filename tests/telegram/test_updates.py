@@ -163,8 +163,10 @@ async def test_start_fails_with_advice(serve, telegram, method, fault, advice):
 
 async def test_webhook_in_the_way_is_reported_and_left_alone(serve, telegram):
     telegram.webhook = {"url": HOOK}
-    await stops_with(await serve(), "deleteWebhook")
+    served = await serve()
+    await stops_with(served, "deleteWebhook")
     assert telegram.webhook
+    assert "telegram" not in served.bot.gateway.platforms
 
 
 @pytest.mark.parametrize(("fault", "advice"), [(CONFLICT, "Another program"), (ApiError(401, ""), "TELEGRAM_TOKEN")])

@@ -13,6 +13,8 @@ QUERY_TIMEOUT_SECONDS = 3.0
 BATCH_TIMEOUT_SECONDS = 120.0
 REST_SECONDS = 30.0
 """After a query times out, replies do not wait for the endpoint again for this long."""
+SHORT_CHARS = 240
+_TOO_LONG = (400, 413, 422, 500)
 
 
 class EndpointModel(Embedder):
@@ -33,6 +35,9 @@ class EndpointModel(Embedder):
             )
             vectors = np.array([item.embedding for item in sorted(answer.data, key=lambda i: i.index)], np.float32)
         except openai.APIStatusError as error:
+            # One text that is too long for a small model would otherwise stop all that waits behind it.
+            if error.status_code in _TOO_LONG and any(len(text) > SHORT_CHARS for text in texts):
+                return await self._embed([text[:SHORT_CHARS] for text in texts], urgent)
             raise EmbeddingError(
                 f"The embeddings endpoint answered HTTP {error.status_code}. Check embeddings.model and the key."
             ) from None

@@ -114,14 +114,8 @@ def naming(question: Question, names: Mapping[int, Name]) -> Question:
     gone = set(terms.words(question.text)).difference(terms.words(text))
     weights = {term: weight * (NAME_WEIGHT if term in gone else 1) for term, weight in question.weights.items()}
     topic = question.topic - gone
-    return replace(
-        question,
-        text=text if topic else "",
-        weights=weights,
-        topic=topic,
-        keys=question.keys - gone,
-        speakers=(*names,),
-    )
+    text, keys = text if topic else "", question.keys - gone
+    return replace(question, text=text, weights=weights, topic=topic, keys=keys, speakers=(*names,))
 
 
 def _is_follow_up(folded: str, topic: frozenset[str]) -> bool:
@@ -158,7 +152,8 @@ def _terms_of(word_list: str) -> frozenset[str]:
 
 
 def _weights(text: str) -> dict[str, float]:
-    found = list(dict.fromkeys(terms.words(text)))[-MAX_TERMS:]
+    found = list(dict.fromkeys(terms.words(text)))
+    del found[MAX_TERMS // 2 : -MAX_TERMS // 2]
     return {term: CHARACTER_WEIGHT if terms.is_character(term) else 1.0 for term in found}
 
 

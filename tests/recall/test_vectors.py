@@ -105,6 +105,14 @@ async def test_a_stalled_endpoint_holds_up_one_search_only(store, endpoint, monk
     assert len(endpoint.inputs) == requests
 
 
+async def test_a_text_too_long_for_the_endpoint_does_not_stop_the_others(store, endpoint):
+    endpoint.max_chars = 500
+    await store.start(**endpoint.settings())
+    await store.say(" ".join(BAKING), PUPPY)
+    await store.embed()
+    assert await store.find(PARAPHRASE) == [PUPPY]
+
+
 async def test_nothing_is_due_with_embeddings_off(store):
     await store.say(PUPPY)
     assert (store.recall.embeds, store.recall.model_name) == (False, None)

@@ -22,6 +22,7 @@ class EmbeddingsServer:
         """The vector length of a model, if not 256."""
         self.offset = 0.0
         """Moves all vectors one way, as in models to which any two texts look alike."""
+        self.max_chars = 10_000
         self.failure = None
         """A status to fail with, or a body to send in place of the vectors."""
         self.holding = asyncio.Event()
@@ -67,6 +68,8 @@ class EmbeddingsServer:
             self._held_word = None
             self.holding.set()
             await self._released.wait()
+        if max(map(len, body["input"])) > self.max_chars:
+            return web.json_response({"error": {"message": "The input is too long"}}, status=400)
         if isinstance(self.failure, int):
             return web.json_response({"error": {"message": f"Cannot embed {body['input']}"}}, status=self.failure)
         data = [

@@ -57,7 +57,7 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
     _check(asker, incoming, turns)
     ask = Ask(account.id, outlet, quoted=incoming.quoted, attachments=incoming.attachments)
     quotes = incoming.quoted.message_id if incoming.quoted else None
-    if not chat.records:
+    if not _is_on_record(asker, incoming):
         await note_handled(core, incoming)
         ask.unrecorded = replace(unstored(chat, incoming.text), speaker=incoming.sender.name, quotes=quotes)
     else:
@@ -80,7 +80,11 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
 async def overhear(asker: Asker, incoming: Incoming) -> None:
     """Keeps talk between people in a chat that the bot listens to."""
     core, chat = asker.core, asker.chat
-    if not (chat.records and incoming.text.strip() and len(incoming.text) <= core.settings.limits.message_chars):
+    if not (
+        _is_on_record(asker, incoming)
+        and incoming.text.strip()
+        and len(incoming.text) <= core.settings.limits.message_chars
+    ):
         return
     quotes = incoming.quoted.message_id if incoming.quoted else None
     async with core.db.transaction() as tx:
@@ -89,6 +93,11 @@ async def overhear(asker: Asker, incoming: Incoming) -> None:
             ids = [incoming.message_id, *incoming.album_ids]
             await record(tx, chat, asker.account, Kind.OVERHEARD, incoming.text, incoming.sent_at, ids, quotes=quotes)
             await episodes.close_if_long(tx, chat)
+
+
+def _is_on_record(asker: Asker, incoming: Incoming) -> bool:
+    """A message that was sent in private mode may arrive after it has ended, if the bot was down."""
+    return asker.chat.records and incoming.sent_at >= asker.account.unrecorded_until
 
 
 def _check(asker: Asker, incoming: Incoming, turns: Turns) -> None:

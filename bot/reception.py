@@ -87,6 +87,7 @@ class Reception:
         asker = await intake.meet(core, incoming, role, account, session)
         if (verdict := self._rate(asker, command)) is not Verdict.PASS:
             self._activity.refused += 1
+            await intake.note_handled(core, incoming)
             slow_down = _("You are writing faster than I may answer, so I did not keep that. Please wait a minute.")
             return Reply(slow_down) if verdict is Verdict.WARN else None
         return await self._serve(command, Call(asker, argument, incoming, outlet, self._turns, self._worker, COMMANDS))

@@ -8,7 +8,9 @@ USUAL_TIME = time(9)
 _LONGEST_PHRASE = 7
 _LONGEST_CHINESE_PHRASE = 16
 _LEAD = re.compile(r"^(?:\s|[,，:：]|me\b|to\b|that\b|about\b|提醒我)+", re.IGNORECASE)
-_DANGLING = re.compile(r"^(?:to|and|the|about|of)\b|\b(?:at|on|in|the|to|and|about|of)$|^\d+$|^(?:may|march|sat|sun)$")
+_DANGLING = re.compile(
+    r"^(?:to|and|the|about|of)\b|\b(?:at|on|in|the|to|and|about|of)$|(?:^|day |tomorrow )\d+$|^(?:may|march|sat|sun)$"
+)
 _CLOCK = re.compile(r"\d:\d\d|\d\s*[ap]m\b|noon|midnight|hour|min|sec|\d[hms]\b|小时|分钟|秒")
 _CHINESE_CLOCK = re.compile(
     r"(凌晨|早上|上午|中午|下午|晚上)?(\d{1,2}|[一二两三四五六七八九十]{1,3})[点點](?:(半)|(\d{1,2})分?)?"
@@ -16,11 +18,13 @@ _CHINESE_CLOCK = re.compile(
 _DIGITS = dict(zip("一二三四五六七八九两", [*range(1, 10), 2], strict=True))
 _REWORDINGS = (
     (r"\b(?:next|this) (?=\w+day\b)", ""),
+    (r"\btonight (?:at )?(\d|1[01])(:\d\d)?$", r"today \1\2pm"),
     (r"\btonight\b(?= at| \d)", "today"),
     (r"\btonight\b", "today 20:00"),
     (r"\bmorning$", "9:00"),
     (r"\bafternoon$", "15:00"),
     (r"\bevening$", "19:00"),
+    (r"\bat ([1-6])$", r"at \1pm"),
     (r"\bat (\d{1,2})$", r"at \1:00"),
 )
 

@@ -1,7 +1,7 @@
 """The SQL of forgetting, and the rule that each table follows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from storage import messages, sessions
 from storage.connection import Reader, Transaction
@@ -106,15 +106,6 @@ async def tombstones_for(db: Reader, erased: Collection[Message]) -> list[Tombst
 
 async def delete(tx: Transaction, erased: Collection[Message]) -> None:
     await tx.execute("DELETE FROM messages WHERE id IN ?", [message.id for message in erased])
-
-
-async def clear_following_vectors(tx: Transaction, changed: Iterable[Message]) -> None:
-    """A short message's vector is made together with the message before it."""
-    await tx.execute_many(
-        """UPDATE messages SET vector = NULL, vector_model = '' WHERE id =
-           (SELECT id FROM messages WHERE session_id = ? AND position > ? ORDER BY position, id LIMIT 1)""",
-        [(message.session_id, message.position) for message in changed],
-    )
 
 
 async def outdate_indexes(tx: Transaction, space_ids: Collection[SpaceId]) -> None:

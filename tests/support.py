@@ -1,5 +1,6 @@
 """Drives the core as people would, through a platform that exists only in memory."""
 
+import asyncio
 import itertools
 import time
 from contextlib import AsyncExitStack, nullcontext
@@ -54,6 +55,7 @@ class Exchange:
     sent: list = field(default_factory=list)
     deleted: list = field(default_factory=list)
     handled: object = None
+    first_words: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def text(self):
@@ -76,7 +78,10 @@ class Exchange:
         self.sent.append(reply)
 
     async def stream(self, markdown):
-        text = "".join([piece async for piece in markdown])
+        text = ""
+        async for piece in markdown:
+            text += piece
+            self.first_words.set()
         if not text:
             return Delivered((), "")
         self.sent.append(Delivered((str(next(self.ids)),), text))

@@ -126,6 +126,7 @@ async def revise(core: Core, message: Message, text: str) -> None:
         removal = _Removal({m.id: m for m in await messages.by_ids(tx, echoes)}, [message])
         await tombstones.add(tx, await erasure.tombstones_for(tx, removal.erased.values()))
         await messages.rewrite(tx, message, text, terms.encode(text))
+        await jobs.request(tx, work.EMBED, 0, core.clock.now())
         await _remove(tx, core, removal, removal.touched if removed else [])
         _clear_ram(core, removal)
     await _finish(core, removal)
@@ -189,13 +190,11 @@ async def _remove(tx: Transaction, core: Core, removal: _Removal, hinted_at: Col
     removal.summaries = await tracing.summaries_over(tx, removal.touched)
     await erasure.delete(tx, removal.erased.values())
     await summaries.unwrite(tx, removal.summaries)
-    await erasure.clear_following_vectors(tx, gone)
     await erasure.outdate_indexes(tx, {message.space_id for message in removal.touched})
 
     now = core.clock.now()
     for session_id in set(removal.summaries.values()):
         await jobs.request(tx, work.SUMMARISE, session_id, now)
-    await jobs.request(tx, work.EMBED, 0, now)
     await jobs.request(tx, work.SCRUB, 0, now)
 
 

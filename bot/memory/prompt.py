@@ -5,7 +5,7 @@ user message with all that depends on the question.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from bot.chat import Chat
@@ -29,6 +29,7 @@ GUIDANCE = (
 UNSTORED = MessageId(0)
 _FRAME_TOKENS = 8
 _PEOPLE_WITH_FACTS = 6
+_FEWEST_HITS, _SHORT_HIT_TOKENS = 200, 10
 _POINTER_TOKENS = 60
 """Enough to tell which message of the window is being replied to."""
 
@@ -43,6 +44,8 @@ class Question:
     off_record: Sequence[Message] = ()
     """The earlier talk of a `/private` chat."""
     pictures: Sequence[str] = ()
+    rejected: Sequence[MessageId] = ()
+    """An earlier reply to it, which the model must not copy."""
 
     @property
     def text(self) -> str:
@@ -118,9 +121,8 @@ async def inspect(core: Core, session: Session, text: str) -> Prompt:
 async def build(chat: Chat, question: Question, *, scale: float = 1, recall: bool = True) -> Prompt:
     """A `scale` below 1 shrinks the budget, after a model has found a prompt too long."""
     strategy, tokenizer = chat.strategy, chat.core.tokenizer
-    prompt = Prompt(await chat.audience(), int(usual_budget(chat) * scale), question=question.messages)
-    clock = _clock(chat)
-    asked, prompt.budget = _fit_question(chat, prompt, question, scale)
+    parts, budget = _fit_question(chat, question, scale)
+    prompt = Prompt(await chat.audience(), budget, question=question.messages)
     overhead = tokenizer.count(GUIDANCE) + _FRAME_TOKENS
     remembers = strategy.stores and prompt.budget > overhead
     prompt.budget -= overhead if remembers else 0
@@ -128,10 +130,12 @@ async def build(chat: Chat, question: Question, *, scale: float = 1, recall: boo
     turns: list[ChatMessage] = []
     if remembers:
         turns = await _add_lasting_layers(chat, prompt, question, shares(chat, prompt.budget))
+    asked = "\n".join(said(chat, prompt.speakers, m, m.text) if m.account_id else quote(m.text) for m in parts)
     _add_chain(chat, prompt, question.chain)
     if remembers:
         await _add_answers(chat, prompt, question, recall=recall and strategy.recall)
 
+    clock = _clock(chat)
     # Without memory there is no prefix to keep, and a translator should get its text alone.
     system = [chat.persona, GUIDANCE if remembers else clock, prompt.texts.get(Layer.SUMMARY, "")]
     layers = (prompt.texts.get(layer, "") for layer in (Layer.FACT, Layer.RECALL, Layer.WINDOW, Layer.QUOTED))
@@ -150,22 +154,19 @@ def _clock(chat: Chat) -> str:
     return f"[Now: {now:%A %Y-%m-%d %H:%M}, {chat.zone.key}]"
 
 
-def _fit_question(chat: Chat, prompt: Prompt, question: Question, scale: float) -> tuple[str, int]:
+def _fit_question(chat: Chat, question: Question, scale: float) -> tuple[list[Message], int]:
     """The new text goes in whole unless the model cannot take it. Returns it, and the budget beside it."""
     tokenizer, room = chat.core.tokenizer, prompt_room(chat)
+    budget = int(usual_budget(chat) * scale)
     parts = [message for message in question.messages if message.text]
     total = sum(tokenizer.count(message.text) for message in parts)
-    most = total if scale == 1 else max(int(total * scale), chat.budget_tokens // 4)
+    most = max(int(total * scale), chat.budget_tokens // 4)
     if room is not None:
         most = min(most, room * 9 // 10)
-    lines = []
-    for message in parts:
-        text = message.text
-        if total > most:
-            text = tokenizer.clip(text, tokenizer.count(text) * most // total)
-        lines.append(said(chat, prompt.speakers, message, text) if message.account_id else quote(text))
-    asked = "\n".join(lines)
-    return asked, prompt.budget if room is None else max(0, min(prompt.budget, room - tokenizer.count(asked)))
+        budget = max(0, min(budget, room - min(total, most)))
+    if total > most:
+        parts = [replace(m, text=tokenizer.clip(m.text, tokenizer.count(m.text) * most // total)) for m in parts]
+    return parts, budget
 
 
 async def _add_lasting_layers(chat: Chat, prompt: Prompt, question: Question, share: Shares) -> list[ChatMessage]:
@@ -220,9 +221,10 @@ async def _add_answers(chat: Chat, prompt: Prompt, question: Question, *, recall
     if recall and question.text.strip():
         # Recall may find the passage of a long message that the window left out.
         clipped = {e.message.id for e in prompt.window.entries if len(e.text) < len(e.message.text)}
-        held = frozenset(message.id for message in prompt.verbatim) - clipped
-        query = Query(question.text, core.clock.now(), chat.zone, await _previous(chat, prompt, question), held)
-        hits = await core.recall.search(query, prompt.audience)
+        held = frozenset(message.id for message in prompt.verbatim).union(question.rejected) - clipped
+        previous, asker = await _previous(chat, prompt, question), chat.asker.id if chat.asker else None
+        query = Query(question.text, core.clock.now(), chat.zone, previous, held, asker=asker)
+        hits = await core.recall.search(query, prompt.audience, max(_FEWEST_HITS, prompt.room // _SHORT_HIT_TOKENS))
     if chat.strategy.facts:
         near = [*question.messages, *question.chain, *(hit.message for hit in hits[:10])]
         near += [entry.message for entry in reversed(prompt.window.entries)]

@@ -120,7 +120,8 @@ class Answer:
         off_record = []
         if last.unrecorded:
             off_record = chat.core.unrecorded.window(self.asker.account.id, chat.session.id, chat.core.clock.now())
-        return Question(parts, await reply_chain(chat, quotes, quoted), off_record, extras.pictures)
+        rejected = [last.replaces.id] if last.replaces else []
+        return Question(parts, await reply_chain(chat, quotes, quoted), off_record, extras.pictures, rejected)
 
     async def _stream(self, generation: Generation, watch: Watch) -> None:
         """The model writes in a task of its own, so that stopping it simply ends the text."""

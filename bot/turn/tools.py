@@ -94,7 +94,15 @@ async def _search(box: Toolbox, given: Search, prompt: Prompt) -> str:
         return int(datetime.combine(day, at, chat.zone).timestamp()) if isinstance(day, date) else None
 
     since, until = moment(given.since, time.min), moment(given.until, time.max)
-    query = Query(given.words, core.clock.now(), chat.zone, speaker=given.person, since=since, until=until)
+    query = Query(
+        given.words,
+        core.clock.now(),
+        chat.zone,
+        speaker=given.person,
+        since=since,
+        until=until,
+        asker=box.asker.account.id,
+    )
     hits = await core.recall.search(query, await chat.audience_to_show())
     text, found = pack(hits, prompt.room * 2 // 3, core.tokenizer.count, chat.zone, prompt.speakers)
     prompt.recalled += found

@@ -1,0 +1,130 @@
+import re
+
+import pytest
+
+from bot import codes
+from bot.access import RateLimit, Verdict
+from bot.commands.command import Rights
+from bot.commands.table import COMMANDS
+from bot.platform import Place, Sender
+from tests.support import GROUP, INES, MEI, OTHER_GROUP, TOMAS, channel, quoting
+
+OPERATOR = Sender("1", "Olga")
+STRANGER = Sender("666", "Quentin")
+REFUSALS = ("Only this chat's admins", "Only the bot's operator")
+
+
+async def test_a_stranger_costs_nothing_leaves_no_text_and_is_told_their_id_once(start, model):
+    bot = await start(telegram={})
+    assert "666" in (await bot.say("let me in, zebra", STRANGER)).text
+    await bot.restart()
+    for text, place in (("please, zebra", None), ("/start", None), ("/remember zebra", None), ("zebra", GROUP)):
+        assert not (await bot.say(text, STRANGER, place)).sent
+    assert model.count == 0
+    assert not re.search("zebra|quentin|allotment", await bot.everything_stored())
+
+
+@pytest.mark.parametrize(
+    ("allow", "sender", "place", "let_in"),
+    [
+        ([101], INES, None, True),
+        ([101], INES, GROUP, True),
+        ([101], TOMAS, GROUP, False),
+        ([-500], TOMAS, GROUP, True),
+        ([-500], TOMAS, Place("telegram:-500/7", "telegram:-500"), True),
+        ([-500], TOMAS, None, False),
+        ([-500], TOMAS, OTHER_GROUP, False),
+        ([9], TOMAS, channel(1), True),
+        ([1], TOMAS, Place("discord:5", "discord:9", parent="discord:1"), True),
+        ([77], Sender("5", "Mod", roles=frozenset({"77"})), channel(1), True),
+        ([77], TOMAS, channel(1), False),
+    ],
+)
+async def test_the_allow_list(start, allow, sender, place, let_in):
+    bot = await start(telegram={"allow": allow}, discord={"allow": allow})
+    assert ((await bot.say("hello there", sender, place)).text == "Noted.") is let_in
+
+
+async def test_an_operator_allows_and_blocks_without_a_restart(start):
+    bot = await start(telegram={"admins": [1]})
+    await bot.say("/admin allow", OPERATOR, GROUP)
+    said = await bot.say("my gnome is green", TOMAS, GROUP)
+    await bot.say("/admin block", OPERATOR, GROUP, quoted=quoting(said))
+    assert [(await bot.say("hello there", by, GROUP)).text for by in (INES, TOMAS)] == ["Noted.", ""]
+    assert "always let in" in (await bot.say("/admin block 1", OPERATOR)).text
+    assert "telegram:1: blocked telegram:102" in (await bot.say("/admin audit", OPERATOR)).text
+
+    assert b"gnome" in (await bot.say("/export", TOMAS)).reply.files[0].content
+    assert "Forgotten: 1 message" in (await bot.forget("gnome", TOMAS)).text
+
+
+async def test_the_claim_code_makes_one_operator(start):
+    bot = await start(telegram={})
+    code = await codes.claim_code(bot.core)
+    assert "wrong" in (await bot.say("/claim 1234", STRANGER)).text
+    assert "now my operator" in (await bot.say(f"/claim {code}", INES)).text
+    assert "wrong" in (await bot.say(f"/claim {code}", TOMAS)).text
+    await bot.restart()
+    assert await codes.claim_code(bot.core) is None
+    assert "is let in" in (await bot.say("/admin allow 102", INES)).text
+    assert (await bot.say("hello there", TOMAS)).text == "Noted."
+
+
+async def test_the_rate_limit_warns_once_spares_others_and_leaves_forget_working(start, model):
+    bot = await start(limits={"messages_per_minute": 2})
+    told = [(await bot.say(f"gnome {n}")).text for n in range(4)]
+    assert (told[:2], "faster than I may answer" in told[2], told[3]) == (["Noted."] * 2, True, "")
+    assert (await bot.say("hello there", TOMAS)).text == "Noted."
+    assert "2 messages" in (await bot.forget("gnome")).text
+    bot.clock.advance(61)
+    assert (await bot.say("hello again")).text == "Noted."
+
+
+def test_the_rate_limit_forgets_people_who_have_gone_quiet():
+    limit = RateLimit(1)
+    for second in range(1000):
+        assert [limit.check(second, second) for _ in range(2)] == [Verdict.PASS, Verdict.WARN]
+    assert len(limit._recent) == len(limit._warned) == 60
+
+
+async def test_every_command_against_every_role(start, model):
+    roles = {"stranger": STRANGER, "member": INES, "admin": TOMAS, "another chat's admin": MEI, "operator": OPERATOR}
+    admitted = {
+        Rights.ANYONE: set(roles) - {"stranger"},  # a stranger has no data here, and gets no answer in a group
+        Rights.MEMBER: set(roles) - {"stranger"},
+        Rights.CHAT_ADMIN: {"admin", "operator"},
+        Rights.OPERATOR: {"operator"},
+    }
+    bot = await start(telegram={"admins": [1], "allow": [101, 102, 103]})
+    bot.telegram.admins = {(GROUP.space, TOMAS.id), (OTHER_GROUP.space, MEI.id)}
+    arguments = {"admin block": "999", "private": "off", "admin listen": "off", "admin always": "off"}
+    for command in COMMANDS:
+        argument = arguments.get(command.name, "1" if command.argument and command.argument.required else "")
+        served = set()
+        for role, sender in roles.items():
+            text = (await bot.say(f"/{command.name} {argument}", sender, GROUP)).text
+            assert "ref." not in text, (command.name, role)
+            served |= {role} if text and not text.startswith(REFUSALS) else set()
+        assert served == admitted[command.rights], command.name
+
+
+def test_the_rights_of_commands_are_the_intended_ones():
+    def having(rights):
+        return {command.name for command in COMMANDS if command.rights is rights}
+
+    assert having(Rights.ANYONE) == {
+        "forget",
+        "pick",
+        "confirm",
+        "cancel",
+        "erase",
+        "export",
+        "privacy",
+        "optout",
+        "claim",
+    }
+    assert having(Rights.OPERATOR) == {
+        f"admin {name}" for name in ("allow", "block", "usage", "jobs", "retry", "audit")
+    }
+    assert all(name.startswith("admin ") for name in having(Rights.CHAT_ADMIN))
+    assert not any(name.startswith("admin ") for name in having(Rights.MEMBER))

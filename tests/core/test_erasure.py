@@ -1,0 +1,268 @@
+import asyncio
+
+import pytest
+
+from storage.erasure import RULES
+from tests.digests import copying, fact, material
+from tests.standins.embeddings import EmbeddingsServer
+from tests.standins.model import Answer
+from tests.support import GROUP, INES, OTHER_GROUP, TOMAS, channel, quoting, quoting_answer
+
+
+async def test_s03_forgetting_reaches_summaries_and_echoes(bot, model, last_prompt):
+    model.on_background = copying(facts={"Zolvarin": fact("Ines takes Zolvarin")})
+    model.script("Zolvarin, noted", "The oboe, after your Zolvarin?", "Reeds matter most.")
+    for text in ("I take Zolvarin every night", "I'm learning the oboe", "any tips?"):
+        await bot.say(text)
+    await bot.go_quiet()
+    assert "Zolvarin" in (await bot.stored("summaries"))[0]
+    receipt = await bot.forget("Zolvarin")
+    assert "Forgotten: 1 message, 2 replies of mine, 1 fact, 1 summary." in receipt.text
+    assert all(words in receipt.text for words in ("platform's own copy", "provider's logs", "backups", "other people"))
+    assert "zolvarin" not in await bot.everything_stored()
+    before = len(model.requests)
+    await bot.restart()
+    await bot.settle()
+    assert "found nothing" in (await bot.say("/recall Zolvarin")).text
+    await bot.say("what am I learning, and what do I take?")
+    assert "Zolvarin" not in str(model.requests[before:])
+    assert await bot.stored("summaries") == ["I'm learning the oboe | any tips?"]
+    assert "Reeds matter most." in last_prompt()
+    assert "found nothing" in (await bot.say("/recall reeds")).text  # it saw the forgotten message, and may hint at it
+
+
+async def test_s04_a_running_summary_does_not_bring_it_back(start, model):
+    release, honest = asyncio.Event(), copying(facts={"gnome": fact("Tomas's spare key is under the green gnome")})
+    model.on_background = lambda request: Answer(honest(request), hold=release)
+    bot = await start()
+    await bot.say("my spare key is under the green gnome", TOMAS)
+    await bot.say("I play the tuba", TOMAS)
+    working = asyncio.create_task(bot.go_quiet())
+    await model.received(3)
+    await bot.forget("gnome", TOMAS)
+    release.set()
+    await working
+    await bot.restart()
+    assert "gnome" not in await bot.everything_stored()
+    assert await bot.stored("summaries") == ["I play the tuba"]
+
+
+async def test_s04_a_late_result_is_refused_when_another_process_erased(start, model):
+    release, honest = asyncio.Event(), copying(facts={"gnome": fact("Tomas's spare key is under the green gnome")})
+    model.on_background = lambda request: Answer(honest(request), hold=release)
+    bot, other = await start(), await start()
+    other.ids = bot.ids
+    await bot.say("my spare key is under the green gnome", TOMAS)
+    await bot.say("I play the tuba", TOMAS)
+    working = asyncio.create_task(bot.go_quiet())
+    await model.received(3)
+    other.clock.advance(bot.clock.now() - other.clock.now())
+    await other.forget("gnome", TOMAS)
+    release.set()
+    await working
+    assert "gnome" in material(model.background[0])
+    assert "gnome" not in await bot.everything_stored()
+    assert await bot.stored("summaries") == ["I play the tuba"]
+
+
+async def test_s04_a_running_embedding_does_not_bring_it_back(start):
+    async with EmbeddingsServer() as server:
+        bot = await start(embeddings=server.settings())
+        await bot.say("my spare key is under the green gnome", TOMAS)
+        await bot.say("I play the tuba", TOMAS)
+        server.hold("gnome")
+        working = asyncio.create_task(bot.settle())
+        await server.holding.wait()
+        await bot.forget("spare", TOMAS)
+        server.release()
+        await working
+        assert "gnome" not in await bot.everything_stored()
+        assert await bot.core.recall.count_due() == 0
+        assert "found nothing" in (await bot.say("/recall green gnome", TOMAS)).text
+
+
+async def test_a_reply_that_is_being_written_from_it_is_taken_back_and_written_again(bot, model, last_prompt):
+    await bot.say("my spare key is under the green gnome")
+    model.script(
+        Answer(chunks=["Under the gnome", " by the door."], hold=asyncio.Event(), hold_after=1), "I don't know."
+    )
+    asking = await bot.begin("where did I leave it?")
+    await model.received(2)
+    await bot.forget("gnome")
+    await asking.handled
+    assert [each.text for each in asking.sent if each.message_ids[0] not in asking.deleted] == ["I don't know."]
+    assert "gnome" not in last_prompt()
+    assert "gnome" not in await bot.everything_stored()
+
+
+async def test_a_reply_is_not_kept_when_another_process_erased_its_source(start, model):
+    bot, other = await start(), await start()
+    other.ids = bot.ids
+    await bot.say("my spare key is under the green gnome")
+    model.script(Answer("Under the gnome.", hold=(release := asyncio.Event())))
+    asking = await bot.begin("where did I leave it?")
+    await model.received(2)
+    await other.gateway.deleted("telegram:101", ["1"])
+    release.set()
+    await asking.handled
+    assert await bot.stored() == ["where did I leave it?"]
+
+
+async def test_an_echo_is_followed_through_another_reply_into_another_chat(bot, model):
+    bot.discord.public = {"discord:1", "discord:2"}
+    await bot.say("the safe word is marzipan", where=channel(1))
+    model.script("It is marzipan.", "As I said, marzipan.", "Nice weather.")
+    await bot.say("what is the safe word?", TOMAS, channel(2))
+    bot.discord.public = set()
+    await bot.say("say that again", TOMAS, channel(2))
+    await bot.say("how is it outside?", TOMAS, channel(2))
+    await bot.forget("marzipan", where=channel(1))
+    assert await bot.stored() == ["what is the safe word?", "say that again", "how is it outside?", "Nice weather."]
+
+
+async def test_the_preview_ticks_clear_matches_only_and_the_selection_can_change(bot):
+    for text in (
+        "my old address was Elm Street 4",
+        "my new address is Oak Street 9",
+        "the street lamp is broken",
+        "catalogue",
+    ):
+        await bot.say(text)
+    shown = await bot.say("/forget street address")
+    assert [button.label for button in shown.reply.buttons] == ["☑ 1", "☑ 2", "☐ 3", "Forget", "Cancel"]
+    changed = await bot.press(shown, "☑ 2")
+    assert "☐ 2." in changed.text
+    await bot.press(changed, "Forget")
+    assert [text for text in await bot.stored() if "treet" in text] == [
+        "my new address is Oak Street 9",
+        "the street lamp is broken",
+    ]
+    assert "found no message" in (await bot.say("/forget cat")).text
+
+
+async def test_a_long_preview_has_pages_and_confirm_takes_them_all(bot):
+    for number in range(20):
+        await bot.say(f"gnome sighting {number}")
+    second = await bot.press(await bot.say("/forget gnomes"), "Next")
+    assert "☑ 9." in second.text
+    assert "20 messages" in (await bot.say("/confirm")).text
+
+
+async def test_s09_words_without_spaces_can_be_forgotten(bot):
+    await bot.say("我上周在苏州买了一把二胡")
+    await bot.say("第二天下雨了")
+    await bot.forget("二胡")
+    assert await bot.stored() == ["第二天下雨了", "Noted."]
+
+
+async def test_nothing_goes_without_a_confirmation_by_the_asker_of_that_very_preview(bot):
+    await bot.say("the gnome is green", where=GROUP)
+    await bot.say("the heron is grey", where=GROUP)
+    first = await bot.say("/forget gnome", where=GROUP)
+    assert "no such preview" in (await bot.press(first, "Forget", TOMAS)).text
+    second = await bot.say("/forget heron", where=GROUP)
+    assert "no such preview" in (await bot.press(first, "Forget")).text
+    await bot.press(second, "Cancel")
+    assert "no such preview" in (await bot.say("/confirm", where=GROUP)).text
+    await bot.say("/forget gnome", where=GROUP)
+    bot.clock.advance(16 * 60)
+    assert "no such preview" in (await bot.say("/confirm", where=GROUP)).text
+    assert len(await bot.stored()) == 4
+
+
+async def test_the_words_of_a_command_are_never_stored(bot):
+    await bot.say("hello there")
+    for text in ("/forget quetzal", "/recall quetzal", "/froget quetzal", "/FORGET quetzal", "/forget quetzal there"):
+        await bot.say(text)
+    assert "quetzal" not in await bot.everything_stored()
+
+
+async def test_a_member_erases_their_own_words_and_an_admin_their_space(bot):
+    his = await bot.say("the gnome is mine", TOMAS, GROUP)
+    hers = await bot.say("what a gnome", where=GROUP)
+    assert "only have me forget your own" in (await bot.say("/forget", where=GROUP, quoted=quoting(his))).text
+    await bot.forget("", where=GROUP, quoted=quoting_answer(hers))
+    assert await bot.stored() == ["the gnome is mine", "Noted.", "what a gnome"]
+    await bot.forget("gnome", where=GROUP)
+    assert await bot.stored() == ["the gnome is mine", "Noted."]
+    bot.telegram.admins.add((GROUP.space, INES.id))
+    await bot.forget("", where=GROUP, quoted=quoting(his))
+    assert await bot.stored() == []
+    assert await bot.db.column("SELECT action FROM audit") == ["erase"]
+
+
+@pytest.mark.parametrize(
+    ("command", "left"),
+    [
+        ("/forget here", {"hers elsewhere", "hers in private", "his here", "his in private"}),
+        ("/forget me", {"his here", "his in private"}),
+        ("/admin wipe", {"hers elsewhere", "hers in private", "his in private"}),
+        ("/admin erase tomas", {"hers here", "hers elsewhere", "hers in private", "his in private"}),
+        ("/admin erase 2026-03-04", {"hers here", "hers elsewhere", "hers in private", "his in private"}),
+    ],
+)
+async def test_each_wipe_takes_its_scope_and_no_more(bot, command, left):
+    bot.telegram.admins.add((GROUP.space, INES.id))
+    bot.clock.set("2026-03-03T10:00:00")
+    await bot.say("hers here", where=GROUP)
+    await bot.say("hers elsewhere", where=OTHER_GROUP)
+    await bot.say("hers in private")
+    bot.clock.advance(days=1)
+    await bot.say("his here", TOMAS, GROUP)
+    await bot.say("his in private", TOMAS)
+    await bot.say(command, where=GROUP)
+    await bot.say("/confirm")  # Telegram shows some previews in the private chat
+    stored = await bot.stored()
+    assert set(stored) - {"Noted."} == left
+    assert stored.count("Noted.") == len(left)
+
+
+async def test_forget_me_leaves_no_name_and_the_next_message_is_taken(bot):
+    await bot.say("/timezone Lisbon")
+    await bot.say("hello there", where=GROUP)
+    await bot.forget("me")
+    assert not {"ines", "europe/lisbon"} & set((await bot.everything_stored()).splitlines())
+    assert (await bot.say("a fresh start")).text == "Noted."
+
+
+async def test_an_admin_who_has_lost_the_role_cannot_confirm(bot):
+    bot.telegram.admins.add((GROUP.space, INES.id))
+    await bot.say("hello there", TOMAS, GROUP)
+    await bot.say("/admin wipe", where=GROUP)
+    bot.telegram.admins.clear()
+    assert "Only an admin" in (await bot.say("/confirm", where=GROUP)).text
+    assert await bot.stored()
+
+
+@pytest.mark.parametrize("what", ["gnome", "here", "me"])
+async def test_a_replay_or_a_quote_does_not_bring_it_back(bot, last_prompt, what):
+    said = await bot.say("the key is under the gnome")
+    await bot.forget(what)
+    await bot.restart()
+    assert not (await bot.offer(said.incoming)).sent
+    await bot.say("what about this?", quoted=quoting(said))
+    assert "gnome" not in last_prompt()
+    assert "gnome" not in await bot.everything_stored()
+
+
+async def test_retention_is_the_shortest_of_the_bots_the_chats_and_the_persons(start):
+    bot = await start(memory={"retention_days": 30})
+    bot.telegram.admins.add((GROUP.space, TOMAS.id))
+    await bot.say("/admin retention 10", TOMAS, GROUP)
+    await bot.say("/retention 3")
+    assert "after 30 days" in (await bot.say("/retention 90", TOMAS)).text
+    for text, sender, place in (("three", INES, GROUP), ("ten", TOMAS, GROUP), ("thirty", TOMAS, None)):
+        await bot.say(text, sender, place)
+    for days, left in ((2, {"three", "ten", "thirty"}), (2, {"ten", "thirty"}), (7, {"thirty"}), (20, set())):
+        bot.clock.advance(days=days)
+        await bot.settle()
+        assert set(await bot.stored()) - {"Noted."} == left
+    assert await bot.stored("summaries") == []
+
+
+async def test_every_table_has_an_erasure_rule(bot):
+    listing = {
+        "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'",
+        "postgresql": "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()",
+    }
+    assert set(await bot.db.column(listing[bot.db.dialect])) == set(RULES)

@@ -1,0 +1,108 @@
+import asyncio
+
+import pytest
+
+from bot.platform import Place
+from tests.digests import copying, fact
+from tests.standins.model import Answer
+from tests.support import GROUP, INES, TOMAS, channel
+
+SNACKS = {nut: fact(f"Ines's favourite snack is {nut}", "snack") for nut in ("walnuts", "cashews")}
+OLD, NEW = (Place(key, key, "Allotment") for key in ("telegram:-4100", "telegram:-1004100"))
+
+
+async def test_s20_an_edit_replaces_the_text_and_what_was_made_from_it(bot, model):
+    model.on_background = copying(facts=SNACKS)
+    model.script("Walnuts it is.")
+    said = await bot.say("my favourite snack is walnuts", where=GROUP)
+    await bot.go_quiet()
+    await bot.edit(said, "my favourite snack is cashews")
+    assert "walnut" not in await bot.everything_stored()
+    await bot.settle()
+    assert await bot.stored() == await bot.stored("summaries") == ["my favourite snack is cashews"]
+    assert await bot.stored("facts") == ["Ines's favourite snack is cashews"]
+    assert "cashews" in (await bot.say("/recall cashews", where=GROUP)).text
+    assert "found nothing" in (await bot.say("/recall walnuts", where=GROUP)).text
+
+
+async def test_mending_a_typo_keeps_the_reply_and_the_same_text_changes_nothing(bot, model):
+    model.script("Quinces ripen in autumn.")
+    said = await bot.say("when do quinces ripn?")
+    await bot.go_quiet()
+    await bot.edit(said, said.incoming.text)
+    await bot.settle()
+    assert len(model.background) == 1
+    await bot.edit(said, "when do quinces ripen?")
+    assert await bot.stored() == ["when do quinces ripen?", "Quinces ripen in autumn."]
+
+
+async def test_an_edit_during_the_answer_gets_an_answer_to_the_new_text(bot, model, last_prompt):
+    model.script(Answer(stall=True), "Cashews it is.")
+    asking = await bot.begin("I like walnuts")
+    await model.received(1)
+    await bot.edit(asking, "I like cashews")
+    await asking.handled
+    assert await bot.stored() == ["I like cashews", "Cashews it is."]
+
+
+async def test_an_edit_in_private_mode_is_not_written(bot):
+    said = await bot.say("hello there")
+    await bot.say("/private")
+    await bot.edit(said, "I take Zolvarin")
+    assert await bot.stored() == []
+
+
+async def test_s20_deleting_a_question_drops_its_pending_answer(bot, model):
+    model.script(Answer(chunks=["Well, ", "yes"], hold=asyncio.Event(), hold_after=1))
+    asking = await bot.begin("is my rash serious?", TOMAS, channel(1))
+    await asking.first_words.wait()
+    await bot.gateway.deleted("discord:1", [asking.incoming.message_id])
+    await asking.handled
+    assert asking.deleted == list(asking.reply.message_ids)
+    assert await bot.stored() == []
+    assert len(model.replies) == 1
+
+
+async def test_a_deleted_channel_is_erased_with_its_threads(bot):
+    for place in (channel(1), Place("discord:5", "discord:9", "thread", parent="discord:1"), channel(2)):
+        await bot.say(f"talk in {place.title}", where=place)
+    await bot.gateway.session_deleted("discord:1")
+    assert await bot.stored() == ["talk in channel-2", "Noted."]
+    assert "channel-1" not in await bot.everything_stored()
+
+
+@pytest.mark.parametrize("returns", [False, True])
+async def test_a_space_is_erased_after_the_grace_period_unless_the_bot_returns(bot, returns):
+    await bot.say("hello there", where=GROUP)
+    await bot.gateway.removed_from(GROUP.space)
+    bot.clock.advance(days=6)
+    await bot.settle()
+    assert await bot.stored()
+    if returns:
+        await bot.gateway.added_to(GROUP.space)
+    bot.clock.advance(days=2)
+    await bot.settle()
+    assert bool(await bot.stored()) is returns
+
+
+@pytest.mark.parametrize("talk_before_the_notice", [False, True])
+async def test_s19_a_group_keeps_memory_settings_and_access_under_its_new_id(
+    start, last_prompt, talk_before_the_notice
+):
+    bot = await start(telegram={"allow": [-4100, 101]})
+    bot.telegram.admins = {(OLD.space, INES.id), (NEW.space, INES.id)}
+    await bot.say("the shed code is 4471", TOMAS, OLD, message_id="1001")
+    await bot.say("/remember I have the key", TOMAS, OLD)
+    await bot.say("/admin budget 900", where=OLD)
+    if talk_before_the_notice:
+        await bot.say("early bird", where=NEW, message_id="1002")
+    await bot.gateway.moved(OLD.space, NEW.space)
+    assert (await bot.say("and the code?", TOMAS, NEW, message_id="1001")).text == "Noted."
+    before = await bot.everything_stored()
+    await bot.gateway.moved(OLD.space, NEW.space)
+    assert await bot.everything_stored() == before
+    assert all(words in last_prompt() for words in ("4471", "<facts>"))
+    assert ("early bird" in last_prompt()) is talk_before_the_notice
+    assert "budget: 900" in (await bot.say("/admin settings", where=NEW)).text
+    await bot.gateway.deleted(NEW.session, ["1001"])
+    assert "the shed code is 4471" in await bot.stored()

@@ -1,0 +1,225 @@
+"""Several people in several chats talk, edit, forget, link, change permissions and restart, in any order.
+
+Every message holds a word of its own. The models repeat every such word that they see, so a word that reaches a
+prompt spreads into replies, summaries and facts, and any leak or leftover shows.
+"""
+
+import asyncio
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from bot.platform import Place, Sender
+from storage import jobs
+from tests.digests import digest, fact, lines
+from tests.standins.model import Answer, ModelServer, prompt_text
+from tests.support import GROUP, INES, OTHER_GROUP, TOMAS, Exchange, RunningBot, channel, private
+
+INES_2, TOMAS_2 = Sender("901", "Ines"), Sender("902", "Tomas")
+SEATS = [
+    *((who, place) for who in (INES, TOMAS) for place in (private(who), GROUP)),
+    (INES, OTHER_GROUP),
+    (INES_2, private(INES_2, "discord")),
+    *((who, channel(number)) for who in (INES_2, TOMAS_2) for number in (1, 2)),
+]
+WORD = re.compile(r"zq[a-z]{2}x")
+PICK = st.integers(0, 1000)
+
+
+def words_in(text):
+    return set(WORD.findall(text))
+
+
+@dataclass
+class Said:
+    word: str
+    sender: Sender
+    place: Place
+    exchange: Exchange
+
+
+class People(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.loop = asyncio.Runner()
+        self.folder = Path(tempfile.mkdtemp())
+        self.said: list[Said] = []
+        self.forgotten: set[str] = set()
+        self.posted: dict[Place, set[str]] = {}
+        """The words that the bot has said in each chat. A reply belongs to the chat that it was posted in."""
+        self.linked = False
+        self.count = 0
+        self.held: list[tuple[asyncio.Event, asyncio.Task]] = []
+        self.holding: asyncio.Event | None = None
+        self.loop.run(self._start())
+
+    async def _start(self):
+        self.model = await ModelServer().__aenter__()
+        self.model.on_reply = lambda request: " ".join(["I recall", *sorted(words_in(prompt_text(request)))])
+        self.model.on_background = self._summarise
+        sections = {
+            "llm": {"base_url": self.model.url, "model": "stand-in"},
+            "embeddings": {"model": "none"},
+            "memory": {"budget_tokens": 450},
+            "limits": {"messages_per_minute": 0},
+            "telegram": {"allow": ["*"]},
+            "discord": {"allow": ["*"]},
+        }
+        self.bot = RunningBot(sections, self.folder)
+        await self.bot.open()
+        self.bot.discord.public = {"discord:1"}
+
+    def _summarise(self, request):
+        facts = [
+            fact(f"{who} has a {word}", messages=[n]) for n, who, text in lines(request) for word in words_in(text)
+        ]
+        summary = " ".join(["About", *sorted(words_in(prompt_text(request)))])
+        hold, self.holding = self.holding, None
+        return Answer(digest(summary, facts), hold=hold)
+
+    def teardown(self):
+        async def stop():
+            await self.bot.close()
+            await self.model.__aexit__()
+
+        self.loop.run(stop())
+        self.loop.close()
+        shutil.rmtree(self.folder)
+
+    def new_word(self):
+        self.count += 1
+        return f"zq{chr(97 + self.count // 26)}{chr(97 + self.count % 26)}x"
+
+    def accounts(self, sender):
+        return {INES, INES_2} if self.linked and sender in (INES, INES_2) else {sender}
+
+    def readable(self, sender, place):
+        if place.private:
+            return {seat for who, seat in SEATS if seat.private and who in self.accounts(sender)}
+        return {place} | {
+            seat for _, seat in SEATS if seat.space == place.space and seat.session in self.bot.discord.public
+        }
+
+    def allowed(self, sender, place):
+        readable = self.readable(sender, place)
+        words = {
+            s.word for s in self.said if s.place in readable or (place.private and s.sender in self.accounts(sender))
+        }
+        return words.union(*(self.posted.get(seat, ()) for seat in readable)) - self.forgotten
+
+    def say(self, text, sender, place):
+        before = len(self.model.replies)
+        exchange = self.loop.run(self.bot.say(text, sender, place))
+        seen = words_in(exchange.text + "".join(map(prompt_text, self.model.replies[before:])))
+        assert seen <= self.allowed(sender, place) | words_in(text) - self.forgotten, text
+        assert "ref." not in exchange.text
+        if not text.startswith("/"):
+            self.posted.setdefault(place, set()).update(words_in(exchange.text))
+        return exchange
+
+    def forget_words(self, gone):
+        self.forgotten.update(each.word for each in gone)
+        self.said = [each for each in self.said if each.word not in self.forgotten]
+
+    @rule(seat=st.sampled_from(SEATS), earlier=PICK)
+    def talk(self, seat, earlier):
+        word = self.new_word()
+        self.said.append(Said(word, *seat, self.say(f"I have a {word}", *seat)))
+        if earlier % 2:
+            self.say("what is it that I have?", *seat)
+
+    @rule(seat=st.sampled_from(SEATS), command=st.sampled_from(["/recall", "/history", "/why", "/reset"]))
+    def look(self, seat, command):
+        self.say(command, *seat)
+
+    @precondition(lambda self: self.said)
+    @rule(seat=st.sampled_from(SEATS), pick=PICK)
+    def search_for_anyones_word(self, seat, pick):
+        word = self.said[pick % len(self.said)].word
+        found = self.loop.run(self.bot.say(f"/recall {word}", *seat))
+        assert words_in(found.text) <= self.allowed(*seat)
+
+    @precondition(lambda self: self.said)
+    @rule(pick=PICK)
+    def edit(self, pick):
+        old, word = self.said[pick % len(self.said)], self.new_word()
+        self.loop.run(self.bot.edit(old.exchange, f"I have a {word}"))
+        self.forget_words([old])
+        self.said.append(Said(word, old.sender, old.place, old.exchange))
+
+    @precondition(lambda self: self.said)
+    @rule(pick=PICK, way=st.sampled_from(["words", "words", "deleted", "here", "me"]))
+    def forget(self, pick, way):
+        chosen = self.said[pick % len(self.said)]
+        if way == "deleted":
+            self.loop.run(self.bot.gateway.deleted(chosen.place.session, [chosen.exchange.incoming.message_id]))
+        else:
+            self.loop.run(self.bot.forget(chosen.word if way == "words" else way, chosen.sender, chosen.place))
+        mine = [each for each in self.said if each.sender in self.accounts(chosen.sender)]
+        here = [each for each in mine if each.place == chosen.place]
+        self.forget_words({"me": mine, "here": here}.get(way, [chosen]))
+
+    @rule()
+    def link_or_unlink(self):
+        if self.linked:
+            self.say("/unlink", INES, private(INES))
+        else:
+            code = re.search(r"/link (\S+)", self.say("/link", INES, private(INES)).text)[1]
+            self.say(f"/link {code}", INES_2, private(INES_2, "discord"))
+        self.linked = not self.linked
+
+    @rule(number=st.sampled_from([1, 2]))
+    def change_permissions(self, number):
+        self.bot.discord.public ^= {f"discord:{number}"}
+
+    @rule()
+    def restart(self):
+        self.loop.run(self.bot.restart())
+        self.held.clear()
+
+    @rule(pick=PICK, hold=st.booleans())
+    def run_a_job(self, pick, hold):
+        async def run():
+            self.bot.clock.advance(1 if self.held else 1900)
+            for job in await jobs.due(self.bot.db, ["close_episode"], self.bot.clock.now(), 100):
+                await self.bot.gateway.worker.catch_up(job.kind, job.subject)
+            if due := await jobs.due(self.bot.db, ["summarise"], self.bot.clock.now(), 100):
+                self.holding = release = asyncio.Event() if hold else None
+                task = asyncio.create_task(self.bot.gateway.worker.catch_up("summarise", due[pick % len(due)].subject))
+                while not task.done() and (not hold or self.holding):
+                    await asyncio.sleep(0.002)
+                self.holding = None
+                if not task.done():
+                    self.held.append((release, task))
+
+        self.loop.run(run())
+
+    @precondition(lambda self: self.held)
+    @rule(pick=PICK)
+    def let_a_held_job_finish(self, pick):
+        async def finish(release, task):
+            release.set()
+            await task
+
+        self.loop.run(finish(*self.held.pop(pick % len(self.held))))
+
+    @invariant()
+    def no_forgotten_word_is_anywhere(self):
+        assert not words_in(self.loop.run(self.bot.everything_stored())) & self.forgotten
+
+    @invariant()
+    def every_other_word_can_be_recalled(self):
+        for each in self.said:
+            found = self.loop.run(self.bot.say(f"/recall {each.word}", each.sender, each.place))
+            while f"I have a {each.word}" not in found.text:
+                found = self.loop.run(self.bot.press(found, "Next"))
+
+
+TestPeople = People.TestCase
+TestPeople.settings = settings(max_examples=10, stateful_step_count=30)

@@ -1,10 +1,8 @@
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given
-from hypothesis import settings as hypothesis_settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.errors import OperatorError
@@ -14,18 +12,12 @@ from bot.settings.loading import parse_settings
 CONFIG = '[bot]\npersona = """Gärtner\n园丁"""\ntimezone = "Asia/Tokyo"\n[telegram]\nallow = [7, "-100"]\n'
 DOTENV = "# secrets\nTELEGRAM_TOKEN=7:abc\nWELLKEPT_MEMORY__STRATEGY=window\n"
 SAVED_AS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-quick = hypothesis_settings(
-    derandomize=True, deadline=None, max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
 
 
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("bot.settings.loading.user_config_path", lambda name: tmp_path / "home" / name)
-    for name in list(os.environ):
-        if name.startswith("WELLKEPT_") or name.endswith(("_TOKEN", "_API_KEY")):
-            monkeypatch.delenv(name)
 
 
 def write(name, text):
@@ -157,7 +149,6 @@ def damaged(text):
     return edits.map(lambda edit: text.encode()[: edit[0]] + edit[2] + text.encode()[edit[0] + edit[1] :])
 
 
-@quick
 @given(damaged(CONFIG) | st.binary(), damaged(DOTENV) | st.binary())
 def test_damaged_files_load_or_get_a_clear_error(config, dotenv):
     for contents in ((config, b""), (b"", dotenv)):
@@ -175,7 +166,6 @@ KEYS = [
 VALUES = ["1", "-1", "1e400", "true", '""', '"x"', '"http://["', '"http://a:b"', "[]", "[[1]]", "{a = 1}", "2020-01-01"]
 
 
-@quick
 @given(st.sampled_from(KEYS), st.sampled_from(VALUES), st.sampled_from(VALUES) | st.text())
 def test_any_value_for_any_key_loads_or_gets_an_error_that_names_its_origin(key, written, overriding):
     variable = "WELLKEPT_{}__{}".format(*key).upper()

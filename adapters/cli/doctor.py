@@ -62,18 +62,11 @@ async def _examine(settings: Settings) -> list[Finding]:
     if not settings.llm.model:
         fix = "Run `wellkept init`, or set llm.model."
         findings.append(Finding("Model", "failed" if tokens else "warning", "None is configured.", fix))
-    *groups, (store, vectors_model) = await asyncio.gather(
-        *(platforms.check(name, settings, token) for name, token in tokens.items()),
-        check_models(settings),
-        _tokenizer(),
-        check_store(settings),
-    )
-    return [
-        *findings,
-        *(finding for group in groups for finding in group),
-        await _embeddings(settings, vectors_model),
-        *store,
-    ]
+    connections = [platforms.check(name, settings, token) for name, token in tokens.items()]
+    for found in await asyncio.gather(*connections, check_models(settings), _tokenizer()):
+        findings += found
+    store, vectors_model = await check_store(settings)
+    return [*findings, await _embeddings(settings, vectors_model), *store]
 
 
 async def _tokenizer() -> list[Finding]:

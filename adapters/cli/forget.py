@@ -40,10 +40,12 @@ class Request:
 
 
 @click.command()
-@click.option("--session", metavar="KEY", help="In this session.")
-@click.option("--space", metavar="KEY", help="In this server, group or private space.")
-@click.option("--person", metavar="ACCOUNT", help="By this person, such as telegram:1001, on all linked accounts.")
-@click.option("--words", help="Holding these words.")
+@click.option("--session", type=str.strip, metavar="KEY", help="In this session.")
+@click.option("--space", type=str.strip, metavar="KEY", help="In this server, group or private space.")
+@click.option(
+    "--person", type=str.strip, metavar="ACCOUNT", help="By this person, such as telegram:1001, on all linked accounts."
+)
+@click.option("--words", type=str.strip, metavar="TEXT", help="Holding these words.")
 @click.option("--since", type=_TIME, metavar="TIME", help="From this time on: YYYY-MM-DD [HH:MM], in bot.timezone.")
 @click.option("--before", type=_TIME, metavar="TIME", help="Before this time.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
@@ -51,7 +53,7 @@ def forget(yes: bool, **options: Any) -> None:
     """Erase the messages that meet all the given options, with the replies that repeat them and the facts and
     summaries made from them. --person alone also erases the person's name and private chats. It shows what would go,
     asks, and returns once the text has left the database's files."""
-    request = Request(**{name: value.strip() if isinstance(value, str) else value for name, value in options.items()})
+    request = Request(**options)
     if not request.given:
         raise click.UsageError("Say what to forget: --session, --space, --person, --words, --since or --before.")
     if "" in request.given.values():  # an unset shell variable must not widen the selection

@@ -26,11 +26,13 @@ COMMANDS = {
     "sessions": ("listings:sessions", "List the stored conversations."),
     "stats": ("listings:stats", "Count what is stored and spent."),
     "forget": ("forget:forget", "Erase messages, and all that was made from them."),
+    "console": ("console:console", "Serve the web console on this machine."),
     "import": ("transfer:import_", "Import a chat export."),
     "export": ("transfer:export", "Write the memory in a readable format."),
     "backup": ("transfer:backup", "Copy the database, even while the bot runs."),
     "restore": ("transfer:restore", "Go back to a backup, keeping later erasures."),
     "encrypt": ("transfer:encrypt", "Encrypt the store, or change its key."),
+    "move": ("move:move", "Copy a SQLite store to PostgreSQL, and verify it."),
 }
 INTERRUPTED, PIPE_CLOSED = 130, 141
 

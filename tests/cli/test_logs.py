@@ -9,16 +9,6 @@ from storage.errors import StorageError
 PRIVATE = "the green gnome"
 
 
-@pytest.fixture(autouse=True)
-def logging_as_it_was(monkeypatch):
-    monkeypatch.setattr(logging.root, "handlers", [])
-    levels = {logger: logger.level for logger in map(logging.getLogger, ("", *logs.OWN_PACKAGES))}
-    yield
-    logging.captureWarnings(False)
-    for logger, level in levels.items():
-        logger.setLevel(level)
-
-
 def fail():
     try:
         raise ExceptionGroup(PRIVATE, [KeyError(PRIVATE)])

@@ -3,7 +3,7 @@ import os
 import tempfile
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.terminal.lines import MAX_LINE_CHARS, read_lines
@@ -47,7 +47,6 @@ async def test_a_line_arrives_before_the_next_is_written():
     os.close(reading)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.binary())
 def test_any_bytes_give_lines_or_a_clear_error(content):
     try:

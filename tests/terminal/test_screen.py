@@ -2,12 +2,13 @@ import io
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
 from adapters.terminal.markdown import Answer
-from adapters.terminal.screen import PlainScreen, RichScreen
+from adapters.terminal.rich_screen import RichScreen
+from adapters.terminal.screen import PlainScreen
 
 STEERING = "a\x1b]0;title\x07b\x1b[2Jc\x9b31md\re\u202ef"
 COLOUR = re.compile("\x1b\\[[0-9;]*m")
@@ -77,7 +78,6 @@ async def test_a_long_answer_shows_its_end_while_it_grows():
 FRAGMENTS = ["\x1b", "&#27;", "&#13;", "&#x202e;", "\x9b", "\n", "```", "`", "**", "[", "](", ")", "!", "|", "-", "> "]
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=30).map("".join))
 def test_any_markdown_renders_without_control_characters(markdown):
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", rendered(markdown))

@@ -1,0 +1,100 @@
+"""`forget`, and the listings that show its result."""
+
+from datetime import datetime
+
+import pytest
+
+from bot.recall import terms
+from storage import audit, messages, people, sessions
+from storage.records import Kind
+from tests.cli.installation import opened_store
+
+SAID = [
+    ("telegram:1", "telegram:1", "2024-03-01T10:00Z", "Zolvarin every night"),
+    ("telegram:-5/1", "telegram:1", "2024-03-01T23:30Z", "tents are packed"),
+    ("telegram:-5/1", "telegram:2", "2024-03-05T10:00Z", "Zolvarin\x1b[2J is in the bag"),
+    ("telegram:-5/2", "telegram:2", "2024-03-09T10:00Z", "invoices are due"),
+]
+WORDS = ("night", "tents", "the bag", "invoices")
+
+
+@pytest.fixture(autouse=True)
+async def store(wellkept):
+    async with opened_store() as db, db.transaction() as tx:
+        for number, (key, sender, time, text) in enumerate(SAID):
+            account = await people.ensure(tx, sender, {"telegram:1": "Ines", "telegram:2": "Tomas"}[sender])
+            space = account if key == sender else "telegram:-5"
+            session = await sessions.ensure(tx, key, space, title="营地\x1b[2J\n")
+            at = int(datetime.fromisoformat(time).timestamp())
+            draft = messages.Draft(account.id, Kind.SAID, text, terms.encode(text), at, [str(number)])
+            await messages.append(tx, session, draft)
+
+
+def remaining(wellkept):
+    return {word for word in WORDS if word.encode() in wellkept.stored_bytes()}
+
+
+@pytest.mark.parametrize(
+    ("options", "erased"),
+    [
+        ("--session telegram:-5/1", {"tents", "the bag"}),
+        ("--space telegram:-5", {"tents", "the bag", "invoices"}),
+        ("--person telegram:1", {"night", "tents"}),
+        ("--person telegram:1 --space telegram:-5", {"tents"}),
+        ("--words zolvarin", {"night", "the bag"}),
+        ("--words zolvarin --person telegram:2", {"the bag"}),
+        ("--words zolvarin --before 2024-03-02", {"night"}),
+        ("--since 2024-03-02 --before 2024-03-09T19:00", {"tents", "the bag"}),
+        ("--words submarine", set()),
+    ],
+)
+async def test_the_selection_leaves_the_files_and_the_rest_stays(wellkept, options, erased):
+    wellkept.set(bot__timezone="Asia/Tokyo")
+    async with opened_store():  # as a running bot holds it, so that its journal stays
+        result = await wellkept.call("forget", "--yes", *options.split())
+        assert result.status == 0
+        assert remaining(wellkept) == set(WORDS) - erased
+    assert (b"Ines" not in wellkept.stored_bytes()) == (options == "--person telegram:1")
+
+
+async def test_it_previews_asks_and_audits_without_the_words(wellkept):
+    for answer in ("n\n", ""):
+        declined = await wellkept.call("forget", "--words", "Zolvarin", stdin=answer)
+        assert declined.status == 1
+        assert remaining(wellkept) == set(WORDS)
+    assert "Tomas: Zolvarin[2J is in the bag" in declined.out
+    assert "night" not in declined.out
+
+    assert "Erased messages: 2" in (await wellkept.call("forget", "--words", "Zolvarin", stdin="y\n")).out
+    assert b"olvarin" not in wellkept.stored_bytes()
+    async with opened_store() as db:
+        assert [(entry.actor, entry.action) for entry in await audit.latest(db, 5)] == [("cli", "forget")]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        (),
+        ("--words", " "),
+        ("--session", "", "--person", "telegram:1"),
+        ("--session", "telegram:9"),
+        ("--session", "telegram:1", "--space", "telegram:-5"),
+        ("--space", "telegram:9"),
+        ("--person", "Ines"),
+        ("--before", "01/02/2024"),
+        ("--since", "2024-03-05", "--before", "2024-03-01"),
+    ],
+)
+async def test_an_unclear_request_erases_nothing(wellkept, options):
+    assert (await wellkept.call("forget", "--yes", *options)).status != 0
+    assert remaining(wellkept) == set(WORDS)
+
+
+async def test_sessions_and_stats_count_what_is_stored(wellkept):
+    table = (await wellkept.call("sessions")).out.splitlines()
+    assert len(table) == 4
+    assert table[2].split() == ["telegram:-5/1", "telegram:-5", "2", "0", "0", "2024-03-05", "10:00", "营地[2J"]
+    assert [session["messages"] for session in (await wellkept.call("sessions", "--json")).json] == [1, 2, 1]
+    assert ["Messages", "4"] in [line.split() for line in (await wellkept.call("stats")).out.splitlines()]
+    totals = (await wellkept.call("stats", "--json")).json
+    assert (totals["people"], totals["spaces"], totals["usage"]["calls"]) == (2, 2, 0)

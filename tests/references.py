@@ -1,0 +1,98 @@
+"""Writes the parts of the docs that come from the code, and config.toml: `python -m tests.references`."""
+
+import re
+from pathlib import Path
+
+import click
+import tomlkit
+
+from adapters.cli.main import COMMANDS as CLI_COMMANDS
+from adapters.cli.main import cli
+from adapters.cli.template import starting_config
+from bot.commands.command import Rights
+from bot.commands.table import COMMANDS
+from bot.settings.schema import Section, Settings
+from bot.strategies import STRATEGIES
+
+ROOT = Path(__file__).parents[1]
+LONGEST_DEFAULT = 40
+RIGHTS_HEADINGS = {
+    Rights.ANYONE: "Anyone, even when blocked or not allowed",
+    Rights.MEMBER: "Everyone who may use the bot",
+    Rights.CHAT_ADMIN: "A chat's admins",
+    Rights.OPERATOR: "The bot's operators",
+}
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(" ".join(c.split()).replace("|", "\\|") for c in line) + " |" for line in lines)
+
+
+def default(value):
+    if value is None or value == {}:
+        return ""
+    written = tomlkit.item(value).as_string()
+    return f"`{written}`" if len(written) <= LONGEST_DEFAULT else "see `config.toml`"
+
+
+def settings():
+    for name, section in Settings():
+        if isinstance(section, Section):
+            fields = type(section).model_fields
+            yield f"### `[{name}]`"
+            rows = [(f"`{key}`", default(value), fields[key].description) for key, value in section]
+            yield table(("Key", "Default", "Meaning"), rows)
+
+
+def strategies():
+    yield table(("Strategy", "The prompt gets"), [(f"`{name}`", row.description) for name, row in STRATEGIES.items()])
+
+
+def command_line():
+    root = click.Context(cli, info_name="wellkept", terminal_width=100, **cli.context_settings)
+    yield f"```text\n{cli.get_help(root)}\n```"
+    for name in CLI_COMMANDS:
+        command = cli.get_command(root, name)
+        yield f"### `{name}`"
+        yield f"```text\n{command.get_help(click.Context(command, root, name))}\n```"
+
+
+def chat_commands():
+    for rights in Rights:
+        yield f"### {RIGHTS_HEADINGS[rights]}"
+        rows = [chat_command(command) for command in COMMANDS if command.listed and command.rights is rights]
+        yield table(("Command", "Does", "Argument"), rows)
+
+
+def chat_command(command):
+    if (argument := command.argument) is None:
+        return f"`{command.usage}`", command.help, ""
+    choices = ": " + ", ".join(f"`{choice}`" for choice in argument.choices) if argument.choices else ""
+    return f"`{command.usage}`", command.help, argument.help.rstrip(".") + choices
+
+
+PAGES = {
+    "docs/configuration.md": (strategies, settings),
+    "docs/cli.md": (command_line,),
+    "docs/commands.md": (chat_commands,),
+}
+
+
+def current(name):
+    """What the file should hold."""
+    if name == "config.toml":
+        return starting_config()
+    text = (ROOT / name).read_text("utf-8")
+    for part in PAGES[name]:
+        start, end = f"<!-- generated: {part.__name__} -->", "<!-- end -->"
+        before, after = re.split(f"(?s){start}.*?{end}", text)
+        text = before + "\n\n".join([start, *part(), end]) + after
+    return text
+
+
+FILES = ("config.toml", *PAGES)
+
+if __name__ == "__main__":
+    for name in FILES:
+        (ROOT / name).write_text(current(name), "utf-8")

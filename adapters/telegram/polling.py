@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 30
 LOOK_AGAIN_SECONDS = 0.55
 """Asked for the same offset within half a second, Telegram gives only one update."""
-ALBUM_SECONDS = 0.9
+ALBUM_SECONDS = 1.2
 """Telegram does not say how many messages an album has. It is over when one more look has brought none."""
 FIRST_PAUSE_SECONDS = 0.55
 MAX_PAUSE_SECONDS = 30

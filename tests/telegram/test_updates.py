@@ -105,26 +105,27 @@ async def test_update_ids_may_start_afresh_after_a_quiet_time(serve, telegram):
     assert texts(served) == ["before", "after"]
 
 
-async def test_album_over_two_polls_is_one_event_and_others_do_not_wait_for_it(serve, telegram):
+async def test_album_over_two_polls_is_one_event_and_no_lone_message_waits_for_it(serve, telegram, monkeypatch):
+    monkeypatch.setattr(polling, "ALBUM_SECONDS", 3600)
     served = await serve()
     photo(telegram, ALLOTMENT)
-    telegram.say(TOMAS, "lone")
+    telegram.say(TOMAS, "elsewhere")
     await until(lambda: served.events)
     photo(telegram, ALLOTMENT, caption="@wellkept_bot which is ripe?")
     photo(telegram, ALLOTMENT)
-    await served.idle()
-    lone, album = served.events
-    assert (lone.text, album.text, album.addressed) == ("lone", "which is ripe?", True)
-    assert (album.message_id, album.album_ids, len(album.attachments)) == ("1", ("2", "3"), 3)
+    await served.say(TOMAS, "afterwards", ALLOTMENT)
+    assert texts(served) == ["elsewhere", "which is ripe?", "afterwards"]
+    album = served.events[1]
+    assert (album.addressed, album.message_id, album.album_ids, len(album.attachments)) == (True, "1", ("2", "3"), 3)
 
 
-async def test_message_after_an_album_ends_the_wait_for_it(serve, telegram, monkeypatch):
-    monkeypatch.setattr(polling, "ALBUM_SECONDS", 3600)
+async def test_silence_ends_an_album(serve, telegram, monkeypatch):
+    monkeypatch.setattr(polling, "ALBUM_SECONDS", 0.05)
     photo(telegram)
     photo(telegram)
     served = await serve()
-    await served.say(INES, "and these?")
-    assert [len(event.attachments) for event in served.events] == [2, 0]
+    await served.idle()
+    assert [len(event.attachments) for event in served.events] == [2]
 
 
 async def test_polling_outlasts_network_faults_and_one_conflict(serve, telegram, short_pauses, caplog):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bot.tokens import estimate
 
-PASSAGE_TOKENS = 290
+PASSAGE_TOKENS = 330
 """By the estimate, which errs high: about 200 real ones."""
 _BREAKS = tuple(
     re.compile(pattern)

@@ -1,0 +1,89 @@
+"""The console's routes, and its server."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+
+from adapters.console import guards
+from adapters.console.page import CONSOLE, Console
+from adapters.console.pages import (
+    facts,
+    forgetting,
+    inspector,
+    overview,
+    search,
+    signin,
+    spaces,
+    summaries,
+    timeline,
+    trail,
+)
+from adapters.console.rendering import templates
+from adapters.console.upkeep import Upkeep
+from adapters.console.visits import Visits
+from bot.core import Core
+from bot.errors import OperatorError
+
+HOST = "127.0.0.1"
+_ID = "{id:[0-9]{1,18}}"
+_PAGES = (
+    ("GET", "/", overview.show),
+    ("POST", "/jobs/retry", overview.retry),
+    ("GET", "/spaces", spaces.all_spaces),
+    ("GET", f"/spaces/{_ID}", spaces.one_space),
+    ("GET", f"/sessions/{_ID}", timeline.show),
+    ("GET", f"/messages/{_ID}", timeline.one_message),
+    ("POST", f"/messages/{_ID}/forget", forgetting.propose_message),
+    ("GET", f"/sessions/{_ID}/summaries", summaries.of_session),
+    ("POST", f"/sessions/{_ID}/summaries", summaries.rebuild),
+    ("GET", f"/summaries/{_ID}", summaries.show),
+    ("POST", f"/summaries/{_ID}", summaries.correct),
+    ("GET", f"/sessions/{_ID}/facts", facts.of_session),
+    ("GET", f"/facts/{_ID}", facts.show),
+    ("POST", f"/facts/{_ID}", facts.correct),
+    ("POST", f"/facts/{_ID}/forget", forgetting.propose_fact),
+    ("GET", "/search", search.show),
+    ("POST", "/search", search.ask),
+    ("GET", "/inspector", inspector.show),
+    ("POST", "/inspector", inspector.ask),
+    ("GET", "/forget", forgetting.show),
+    ("POST", "/forget", forgetting.propose),
+    ("GET", "/previews/{handle}", forgetting.show_preview),
+    ("POST", "/previews/{handle}", forgetting.decide),
+    ("GET", "/audit", trail.show),
+    ("POST", "/signout", signin.leave),
+)
+
+
+def make_app(core: Core, token: str) -> web.Application:
+    app = web.Application(
+        middlewares=[guards.own_origin_only, guards.explained], client_max_size=guards.MOST_BODY_BYTES
+    )
+    upkeep = Upkeep(core)
+    app[CONSOLE] = Console(core, Visits(token, core.clock), templates(ZoneInfo(core.settings.bot.timezone)), upkeep)
+    app.on_response_prepare.append(guards.add_headers)
+    app.on_cleanup.append(lambda _app: upkeep.close())
+    app.add_routes(web.route(method, path, guards.signed_in(handler)) for method, path, handler in _PAGES)
+    app.add_routes([web.get("/signin", signin.show), web.post("/signin", signin.enter)])
+    app.add_routes([web.static("/static", Path(__file__).with_name("static"))])
+    return app
+
+
+@asynccontextmanager
+async def serving(app: web.Application, port: int) -> AsyncIterator[str]:
+    """Gives its address. Port 0 takes a free one. Raises OperatorError if the port cannot be had."""
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, HOST, port).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error.strerror
+            raise OperatorError(f"Cannot listen on {HOST}:{port}: {cause}. Give --port or set console.port.") from None
+        yield f"http://{HOST}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

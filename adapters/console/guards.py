@@ -1,0 +1,99 @@
+"""What stands between a request and a page: the Host and Origin checks, the sign-in, and the security headers."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from adapters.console.page import CONSOLE, Page, redirect
+from adapters.console.places import Places
+from adapters.console.visits import Visit, same
+from bot.errors import RefusedError
+from storage.errors import StorageError
+
+MOST_BODY_BYTES = 64 * 1024
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+        "base-uri 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # with no-referrer, a browser posts our own forms with "Origin: null"
+    "X-Content-Type-Options": "nosniff",
+}
+_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+"""With any port, since an SSH tunnel may end on another."""
+
+log = logging.getLogger(__name__)
+
+
+async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+
+
+@web.middleware
+async def own_origin_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A foreign Host is a page elsewhere whose name was made to point at this machine."""
+    host = request.headers.get("Host", "")
+    if not _LOOPBACK.fullmatch(host):
+        return web.Response(status=421, text="The console answers only as 127.0.0.1 or localhost.\n")
+    if request.method not in ("GET", "HEAD"):
+        origin, site = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site")
+        if origin not in (None, f"http://{host}") or site not in (None, "same-origin"):
+            return web.Response(status=403, text="The console takes forms only from its own pages.\n")
+    return await handler(request)
+
+
+@web.middleware
+async def explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException as error:
+        status, cause = error.status, error.text
+        if error is request.match_info.http_exception:
+            cause = "There is no such page."
+    except RefusedError as error:
+        status, cause = 400, str(error)
+    except StorageError as error:
+        status, cause = 503, str(error)
+    except Exception:
+        log.exception("A page of the console failed.")
+        status, cause = 500, "This page failed. The console's log says where."
+    heading = HTTPStatus(status).phrase.capitalize()
+    return request.app[CONSOLE].render("error", visit_of(request), status=status, heading=heading, cause=cause)
+
+
+def signed_in(handler: Callable[[Page], Awaitable[web.Response]]) -> Handler:
+    async def guarded(request: web.Request) -> web.Response:
+        console, visit = request.app[CONSOLE], visit_of(request)
+        if visit is None:
+            return redirect("/signin")
+        form = await read_form(request) if request.method == "POST" else {}
+        if request.method == "POST" and not same(form.get("csrf", ""), visit.csrf):
+            raise web.HTTPForbidden(text="This form is from an earlier sign-in. Load its page again.")
+        return await handler(Page(console, request, visit, await Places.load(console.core), form))
+
+    return guarded
+
+
+async def read_form(request: web.Request) -> dict[str, str]:
+    if request.content_type != "application/x-www-form-urlencoded":  # aiohttp would spool an upload to disk
+        raise web.HTTPUnsupportedMediaType(text="The console takes only plain forms.")
+    try:
+        return {name: str(value) for name, value in (await request.post()).items()}
+    except (ValueError, LookupError):
+        raise web.HTTPBadRequest(text="The form is not valid UTF-8.") from None
+
+
+def cookie_name(request: web.Request) -> str:
+    """A browser shares cookies between ports, so two consoles on one machine need two names."""
+    return "wellkept-" + re.sub(r"\D", "", request.host.rpartition(":")[2])
+
+
+def visit_of(request: web.Request) -> Visit | None:
+    return request.app[CONSOLE].visits.find(request.cookies.get(cookie_name(request), ""))

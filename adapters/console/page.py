@@ -1,0 +1,135 @@
+"""What a handler works with: the console's services, and one request of a signed-in operator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Generic, TypeVar
+from zoneinfo import ZoneInfo
+
+from aiohttp import web
+from jinja2 import Environment
+
+from adapters.console.places import Places
+from adapters.console.upkeep import Upkeep
+from adapters.console.visits import Asked, Visit, Visits
+from bot import audit
+from bot.core import Core
+from bot.errors import RefusedError
+
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+MOST_QUESTION_CHARS = 2000
+_YEARS = range(1970, 3000)
+
+
+@dataclass(frozen=True)
+class Console:
+    core: Core
+    visits: Visits
+    templates: Environment
+    upkeep: Upkeep
+
+    def render(self, template: str, visit: Visit | None, *, status: int = 200, **values: object) -> web.Response:
+        notice = ""
+        if visit:
+            notice, visit.notice = visit.notice, ""
+        shared = {"csrf": visit.csrf if visit else "", "notice": notice, "settings": self.core.settings, "problem": ""}
+        html = self.templates.get_template(f"{template}.html").render(shared | values)
+        return web.Response(text=html, content_type="text/html", status=status)
+
+
+CONSOLE = web.AppKey("console", Console)
+
+
+@dataclass(frozen=True, slots=True)
+class Paged(Generic[T]):
+    items: Sequence[T]
+    number: int
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class Page:
+    console: Console
+    request: web.Request
+    visit: Visit
+    places: Places
+    form: dict[str, str]
+
+    @property
+    def core(self) -> Core:
+        return self.console.core
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.core.settings.bot.timezone)
+
+    @property
+    def id(self) -> int:
+        """The number in the path."""
+        return int(self.request.match_info["id"])
+
+    def field(self, name: str) -> str:
+        return self.form.get(name, "").replace("\r\n", "\n").strip()
+
+    def text(self, name: str, most_chars: int = MOST_QUESTION_CHARS) -> str:
+        """A field that must be filled in."""
+        if not (text := self.field(name)):
+            raise RefusedError("Type something first.")
+        if len(text) > most_chars:
+            raise RefusedError(f"That is too long: the limit is {most_chars:,} characters.")
+        return text
+
+    def number(self, name: str, default: int | None = None, most_digits: int = 18) -> int:
+        """From the query or the form."""
+        given = self.request.query.get(name) or self.field(name)
+        if not given and default is not None:
+            return default
+        if not given.isdecimal() or len(given) > most_digits:
+            raise web.HTTPBadRequest(text=f"“{name}” must be a whole number of at most {most_digits} digits.")
+        return int(given)
+
+    def seconds(self, day: str, at: time = time.min) -> int:
+        try:
+            parsed = date.fromisoformat(day)
+        except ValueError:
+            raise RefusedError("Write dates as YYYY-MM-DD.") from None
+        if parsed.year not in _YEARS:
+            raise RefusedError(f"Give a date from {_YEARS[0]} to {_YEARS[-1]}.")
+        return int(datetime.combine(parsed, at, self.zone).timestamp())
+
+    @property
+    def page_number(self) -> int:
+        return max(1, self.number("page", 1, most_digits=7))
+
+    @property
+    def offset(self) -> int:
+        return (self.page_number - 1) * PAGE_SIZE
+
+    def paged(self, everything: Sequence[T]) -> Paged[T]:
+        return self.paged_from_offset(everything[self.offset : self.offset + PAGE_SIZE + 1])
+
+    def paged_from_offset(self, found: Sequence[T]) -> Paged[T]:
+        """`found` starts at `offset`, and is one longer than a page if there is more."""
+        return Paged(found[:PAGE_SIZE], self.page_number, len(found) > PAGE_SIZE)
+
+    @property
+    def asked(self) -> Asked | None:
+        """What the handle in the URL stands for, while it is still held."""
+        return self.visit.asked.values.get(self.request.query.get("asked", ""))
+
+    def render(self, template: str, *, problem: str = "", **values: object) -> web.Response:
+        status = 400 if problem else 200
+        return self.console.render(template, self.visit, status=status, problem=problem, places=self.places, **values)
+
+    async def changed(self, action: str, target: str, detail: str, *, notice: str, then: str) -> web.Response:
+        """Every change ends here. Only `notice` may hold words that a person wrote."""
+        await audit.record(self.core, "console", action, target, detail)
+        await self.console.upkeep.follow_up()
+        self.visit.notice = notice
+        return redirect(then)
+
+
+def redirect(url: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": url})

@@ -1,0 +1,78 @@
+"""The first page: what is stored, what it costs, and whether the background work keeps up."""
+
+from collections import Counter
+from datetime import date, datetime, timedelta
+
+from aiohttp import web
+
+from adapters.console.charts import Chart, chart, compact, money, percent
+from adapters.console.page import Page
+from adapters.console.rendering import counted
+from bot import spending, work
+from storage import browsing, jobs, statistics, usage
+
+RANGES = (7, 30, 90)
+LATE_SECONDS = 300
+_FAILURES_SHOWN = 10
+_JOB_NAMES = {
+    work.CLOSE_EPISODE: "Close quiet episodes",
+    work.SUMMARISE: "Write summaries and facts",
+    work.EMBED: "Embed messages",
+    work.SCRUB: "Scrub forgotten text from the files",
+    work.TIDY: "Apply retention and tidy up",
+    work.ERASE_SPACE: "Erase spaces that removed the bot",
+    work.REMIND.format(platform="telegram"): "Send reminders on Telegram",
+    work.REMIND.format(platform="discord"): "Send reminders on Discord",
+    work.REMIND.format(platform="terminal"): "Send reminders in the terminal",
+}
+
+
+async def show(page: Page) -> web.Response:
+    core, length = page.core, page.number("days", RANGES[1])
+    if length not in RANGES:
+        raise web.HTTPBadRequest(text=f"The charts cover one of these numbers of days: {', '.join(map(str, RANGES))}.")
+    today = spending.today(core)
+    days = [today - timedelta(days=ago) for ago in reversed(range(length))]
+    return page.render(
+        "overview",
+        ranges=RANGES,
+        length=length,
+        totals=await statistics.totals(core.db),
+        charts=[await _messages_chart(page, days), *await _usage_charts(page, days)],
+        queues=await browsing.queues(core.db),
+        failing=(await jobs.failing(core.db))[:_FAILURES_SHOWN],
+        job_names=_JOB_NAMES,
+        late_before=core.clock.now() - LATE_SECONDS,
+    )
+
+
+async def retry(page: Page) -> web.Response:
+    async with page.core.db.transaction() as tx:
+        count = await jobs.retry_now(tx)
+    notice = f"Trying {counted(count, 'job')} again."
+    return await page.changed("retry jobs", "bot", f"{count} jobs", notice=notice, then="/")
+
+
+async def _messages_chart(page: Page, days: list[date]) -> Chart:
+    by_day: Counter[date] = Counter()
+    for start, count in (await browsing.messages_by_quarter_hour(page.core.db, page.seconds(str(days[0])))).items():
+        by_day[datetime.fromtimestamp(start, page.zone).date()] += count
+    counts = [by_day[day] for day in days]
+    return chart("Messages", f"{sum(counts):,}", days, {"Messages": counts}, compact)
+
+
+async def _usage_charts(page: Page, days: list[date]) -> list[Chart]:
+    by_day = await usage.grouped(page.core.db, "day", str(days[0]))
+    total = await usage.total(page.core.db, str(days[0]))
+    spent = [by_day.get(str(day), usage.Spent()) for day in days]
+    tokens = {
+        "Prompt": [max(0, each.prompt_tokens - each.cached_tokens) for each in spent],
+        "Cached": [each.cached_tokens for each in spent],
+        "Output": [each.completion_tokens for each in spent],
+    }
+    shares = {"Cached share": [each.cached_share for each in spent]}
+    return [
+        chart("Tokens", compact(total.tokens), days, tokens, compact),
+        chart("Cached share", percent(total.cached_share), days, shares, percent),
+        chart("Cost", money(total.cost), days, {"Cost": [each.cost for each in spent]}, money),
+    ]

@@ -1,0 +1,132 @@
+"""The spaces and sessions as the console may show them. This is the one place that keeps private chats closed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+from aiohttp import web
+
+from bot.core import Core
+from storage import browsing, sessions
+from storage.records import Fact, Message, Session, SessionId, SpaceId
+
+Content = TypeVar("Content", Message, Fact)
+
+CLOSED = "This is a private chat, so the console shows only its counts. console.show_private opens it."
+_PLATFORMS = {"telegram": "Telegram", "discord": "Discord", "terminal": "Terminal", "import": "Imported"}
+
+
+@dataclass(slots=True)
+class Space:
+    id: SpaceId
+    name: str
+    private: bool
+    closed: bool
+    rooms: list["Room"] = field(default_factory=list)
+
+    @property
+    def platform(self) -> str:
+        return self.rooms[0].platform
+
+    @property
+    def url(self) -> str:
+        return self.rooms[0].url if len(self.rooms) == 1 else f"/spaces/{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    """A session with the name that it goes by here. The key of a closed one is not shown: it can hold a name."""
+
+    session: Session
+    space: Space
+
+    @property
+    def id(self) -> SessionId:
+        return self.session.id
+
+    @property
+    def closed(self) -> bool:
+        return self.space.closed
+
+    @property
+    def name(self) -> str:
+        if self.closed:
+            return f"Private chat {self.id}"
+        return self.session.title or (self.space.name if len(self.space.rooms) == 1 else self.session.key)
+
+    @property
+    def full_name(self) -> str:
+        return self.name if self.closed or self.name == self.space.name else f"{self.space.name} › {self.name}"
+
+    @property
+    def platform(self) -> str:
+        return _PLATFORMS.get(self.session.key.partition(":")[0], "Other")
+
+    @property
+    def url(self) -> str:
+        return f"/sessions/{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Places:
+    spaces: dict[SpaceId, Space]
+    rooms: dict[SessionId, Room]
+
+    @classmethod
+    async def load(cls, core: Core) -> Self:
+        stored, names = await sessions.everywhere(core.db), await browsing.space_names(core.db)
+        places = cls({}, {})
+        for session in stored:
+            space_id, private = session.space_id, session.owner_id is not None
+            if space_id not in places.spaces:
+                closed = private and not core.settings.console.show_private
+                name = f"Private space {space_id}" if closed else names.get(space_id) or session.space_key
+                places.spaces[space_id] = Space(space_id, name, private, closed)
+            places.rooms[session.id] = Room(session, places.spaces[space_id])
+            places.spaces[space_id].rooms.append(places.rooms[session.id])
+        return places
+
+    def room(self, session_id: int) -> Room:
+        """For its counts. Anything more needs `open_room`."""
+        if session_id not in self.rooms:
+            raise web.HTTPNotFound(text="There is no such session.")
+        return self.rooms[SessionId(session_id)]
+
+    def open_room(self, session_id: int) -> Room:
+        if (room := self.room(session_id)).closed:
+            raise web.HTTPForbidden(text=CLOSED)
+        return room
+
+    def space(self, space_id: int) -> Space:
+        if space_id not in self.spaces:
+            raise web.HTTPNotFound(text="There is no such space.")
+        return self.spaces[SpaceId(space_id)]
+
+    def is_open(self, session_id: SessionId) -> bool:
+        return session_id in self.rooms and not self.rooms[session_id].closed
+
+    def showable(self, content: Iterable[Content]) -> list[Content]:
+        return [each for each in content if self.is_open(each.session_id)]
+
+    def within(self, scope: str) -> list[Room]:
+        """A scope is `space:ID`, `session:ID`, or empty for all that are open."""
+        kind, _, number = scope.partition(":")
+        if not scope:
+            return [room for room in self.rooms.values() if not room.closed]
+        if kind not in ("space", "session") or not number.isdecimal() or len(number) > 18:
+            raise web.HTTPBadRequest(text="Choose a space or a session from the list.")
+        return self.space(int(number)).rooms if kind == "space" else [self.room(int(number))]
+
+    def open_within(self, scope: str) -> list[Room]:
+        """Even the number of matches would tell what a private chat holds."""
+        return [self.open_room(room.id) for room in self.within(scope)]
+
+    def scopes(self, *, closed_too: bool = False, spaces_too: bool = True) -> dict[str, str]:
+        """Each scope with its label, for a menu."""
+        labels = {}
+        for space in sorted(self.spaces.values(), key=lambda space: (space.private, space.name.casefold())):
+            if closed_too or not space.closed:
+                if spaces_too and len(space.rooms) > 1:
+                    labels[f"space:{space.id}"] = f"{space.name} (all {len(space.rooms)} sessions)"
+                labels |= {f"session:{room.id}": room.full_name for room in space.rooms}
+        return labels

@@ -1,0 +1,75 @@
+"""Who is signed in, and what each has typed. All of it lives in RAM, and a URL holds only a random handle to it."""
+
+import hmac
+import secrets
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from adapters.console.previews import Preview
+from bot.clock import Clock
+
+T = TypeVar("T")
+
+VISIT_SECONDS = 12 * 3600
+_MOST_HELD = 20
+
+
+class Held(Generic[T]):
+    """The latest few values, each under a handle that cannot be guessed."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, T] = {}
+
+    def put(self, value: T) -> str:
+        handle = secrets.token_urlsafe(24)
+        self.values[handle] = value
+        if len(self.values) > _MOST_HELD:
+            del self.values[next(iter(self.values))]
+        return handle
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A search, or a question for the inspector."""
+
+    text: str = ""
+    scope: str = ""
+
+
+@dataclass(slots=True)
+class Visit:
+    ends_at: float
+    csrf: str = field(default_factory=secrets.token_urlsafe)
+    notice: str = ""
+    """Shown once, on the page that follows a change."""
+    asked: Held[Asked] = field(default_factory=Held)
+    previews: Held[Preview] = field(default_factory=Held)
+
+
+class Visits:
+    def __init__(self, token: str, clock: Clock) -> None:
+        self._token = token
+        self._clock = clock
+        self._open: Held[Visit] = Held()
+
+    def begin(self, token: str) -> str | None:
+        """The cookie's value, or None for a wrong token."""
+        return self._open.put(Visit(self._clock.now() + VISIT_SECONDS)) if same(token, self._token) else None
+
+    def find(self, cookie: str) -> Visit | None:
+        now = self._clock.now()
+        self._open.values = {key: visit for key, visit in self._open.values.items() if now < visit.ends_at}
+        return next((visit for key, visit in self._open.values.items() if same(cookie, key)), None)
+
+    def end(self, cookie: str) -> None:
+        self._open.values.pop(cookie, None)
+
+    def drop_typed_words(self) -> None:
+        """What was searched for is often what has just been forgotten."""
+        for visit in self._open.values.values():
+            visit.asked.values.clear()
+
+
+def same(given: str, secret: str) -> bool:
+    """In constant time."""
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))

@@ -1,0 +1,75 @@
+"""What only the web console asks of the store. The console decides which sessions it may show."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from storage import facts, messages, people
+from storage.connection import Reader
+from storage.records import POSITIONS_PER_SECOND, Account, Fact, Message, SessionId, SpaceId
+
+QUARTER_HOUR_SECONDS = 900
+
+
+class Cursor(NamedTuple):
+    """A place in a timeline. A correction shares its position with a message, so the id breaks the tie."""
+
+    position: int
+    id: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    kind: str
+    waiting: int
+    failing: int
+    oldest_due_at: float
+
+
+async def space_names(db: Reader) -> dict[SpaceId, str]:
+    """A group's title, or the name of a private space's owner."""
+    rows = await db.fetch(
+        "SELECT p.id, COALESCE(a.name, p.title) FROM spaces p LEFT JOIN accounts a ON a.id = p.owner_id"
+    )
+    return {row[0]: db.unseal(row[1]) for row in rows}
+
+
+async def before(db: Reader, session_id: SessionId, cursor: Cursor, limit: int) -> list[Message]:
+    """The messages just before the cursor, in order."""
+    clauses = """m.session_id = ? AND m.position <= ? AND (m.position < ? OR m.id < ?)
+                 ORDER BY m.position DESC, m.id DESC LIMIT ?"""
+    return (await messages.select(db, clauses, session_id, cursor.position, *cursor, limit))[::-1]
+
+
+async def starting(db: Reader, session_id: SessionId, cursor: Cursor, limit: int) -> list[Message]:
+    clauses = """m.session_id = ? AND m.position >= ? AND (m.position > ? OR m.id >= ?)
+                 ORDER BY m.position, m.id LIMIT ?"""
+    return await messages.select(db, clauses, session_id, cursor.position, *cursor, limit)
+
+
+async def messages_by_quarter_hour(db: Reader, since: int) -> dict[int, int]:
+    """Keyed by each one's start. Every time zone's midnight falls on one, and positions need only the index."""
+    rows = await db.fetch(
+        f"""SELECT position / {QUARTER_HOUR_SECONDS * POSITIONS_PER_SECOND}, COUNT(*) FROM messages
+            WHERE session_id IN (SELECT id FROM sessions) AND position >= ? GROUP BY 1""",
+        since * POSITIONS_PER_SECOND,
+    )
+    return {row[0] * QUARTER_HOUR_SECONDS: row[1] for row in rows}
+
+
+async def facts_in(db: Reader, session_ids: Collection[SessionId]) -> list[Fact]:
+    return await facts.by_ids(db, await db.column("SELECT id FROM facts WHERE session_id IN ?", list(session_ids)))
+
+
+async def members(db: Reader, space_ids: Collection[SpaceId]) -> list[Account]:
+    sql = "SELECT DISTINCT account_id FROM appearances WHERE space_id IN ?"
+    return await people.by_ids(db, await db.column(sql, list(space_ids)))
+
+
+async def queues(db: Reader) -> list[Queue]:
+    rows = await db.fetch(
+        """SELECT kind, COUNT(*), COUNT(CASE WHEN attempts > 0 THEN 1 END),
+                  MIN(CASE WHEN not_before > due_at THEN not_before ELSE due_at END)
+           FROM jobs GROUP BY kind ORDER BY kind"""
+    )
+    return [Queue(*row) for row in rows]

@@ -1,13 +1,16 @@
-"""SQLite behind the connection interface: one connection that writes, and one that reads."""
+"""SQLite behind the connection interface: one connection that writes, and one that reads.
+
+Transactions that queue up share one commit, since waiting for the disk is most of what a small one costs. Each is a
+savepoint in the group, and none returns before the group is on disk.
+"""
 
 import asyncio
 import json
-import os
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import aiosqlite
 
@@ -28,6 +31,9 @@ class SQLite(Database):
         self._writer = writer
         self._reader = reader
         self._writing = asyncio.Lock()
+        self._group: asyncio.Future[Exception | None] | None = None
+        """The outcome of the transactions that have ended but are not committed yet."""
+        self._commits: set[asyncio.Task[None]] = set()
 
     @classmethod
     async def connect(cls, path: Path) -> Self:
@@ -47,12 +53,14 @@ class SQLite(Database):
         async with self._writing:
             tx = _Transaction(self._writer, self.path, self.cipher)
             try:
-                await tx.execute("BEGIN IMMEDIATE")
+                await tx.execute("SAVEPOINT member" if self._group else "BEGIN IMMEDIATE")
                 yield tx
-                await tx.execute("COMMIT")
-            except BaseException:
-                await asyncio.shield(self._writer.rollback())
+            except BaseException as error:
+                await _to_its_end(self._undo(error))
                 raise
+            group = self._group or self._start_group()
+        if failure := await asyncio.shield(group):
+            raise failure
 
     async def has_table(self, name: str) -> bool:
         return bool(await self.fetch("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
@@ -60,6 +68,7 @@ class SQLite(Database):
     async def scrub(self) -> None:
         # secure_delete alone leaves stale copies in pages that were rebalanced.
         async with self._writing:
+            await _to_its_end(self._commit())
             await _fetch(self._writer, self.path, "VACUUM")
             [(busy, _, _)] = await _fetch(self._writer, self.path, "PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
@@ -76,9 +85,47 @@ class SQLite(Database):
         await self.fetch("COMMIT")
 
     async def close(self) -> None:
+        await asyncio.gather(*self._commits, return_exceptions=True)
         if self._reader is not self._writer:
             await self._reader.close()
         await self._writer.close()
+
+    def _start_group(self) -> "asyncio.Future[Exception | None]":
+        async def commit_in_turn() -> None:
+            async with self._writing:  # the lock is fair, so the group is those who are waiting now
+                await self._commit()
+
+        self._commits.add(task := asyncio.create_task(commit_in_turn()))
+        task.add_done_callback(self._commits.discard)
+        self._group = asyncio.get_running_loop().create_future()
+        return self._group
+
+    async def _commit(self) -> None:
+        if self._group:
+            try:
+                await _fetch(self._writer, self.path, "COMMIT")
+            except (StorageError, sqlite3.Error) as error:
+                await self._abandon(error)
+            else:
+                self._end_group(None)
+
+    async def _undo(self, cause: BaseException) -> None:
+        """After a failure of the disk, SQLite may have rolled back the whole group, so all of it fails."""
+        if isinstance(cause, StorageError) or not self._group:
+            return await self._abandon(cause if isinstance(cause, StorageError) else None)
+        try:
+            await _fetch(self._writer, self.path, "ROLLBACK TO member")
+        except (StorageError, sqlite3.Error):
+            await self._abandon(StorageError(f"A write to {self.path} failed. Check the disk's space and health."))
+
+    async def _abandon(self, failure: Exception | None) -> None:
+        self._end_group(failure)
+        await self._writer.rollback()
+
+    def _end_group(self, failure: Exception | None) -> None:
+        if self._group:
+            self._group.set_result(failure)
+        self._group = None
 
 
 class _Transaction(Transaction):
@@ -94,6 +141,19 @@ class _Transaction(Transaction):
         if rows := list(rows):
             with _explained(self._path):
                 await self._connection.executemany(sql, rows)
+
+
+async def _to_its_end(step: Coroutine[Any, Any, None]) -> None:
+    """Holds back a cancellation, so that the next writer never meets a group that is half ended."""
+    task, cancelled = asyncio.create_task(step), False
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            cancelled = True
+    task.result()
+    if cancelled:
+        raise asyncio.CancelledError
 
 
 async def _connect(path: Path) -> aiosqlite.Connection:
@@ -123,14 +183,12 @@ def _make_private(path: Path) -> None:
         # Closing any descriptor of a file drops this process's locks on it, so an existing one is never opened.
         if not path.exists():
             path.touch(mode=0o600)
-        elif path.is_file() and (mode := path.stat().st_mode) & 0o077 and _owned(path):
-            path.chmod(mode & 0o700)
+        for file in (Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", ".tombstones")):
+            with suppress(OSError):  # it is missing, somebody else's, or on a read-only disk
+                if file.is_file() and (mode := file.stat().st_mode) & 0o077:
+                    file.chmod(mode & 0o700)
     except OSError as error:
         raise StorageError(f"Cannot create {path}: {error.strerror}. Check storage.url.") from None
-
-
-def _owned(path: Path) -> bool:
-    return hasattr(os, "geteuid") and path.stat().st_uid == os.geteuid()
 
 
 @contextmanager

@@ -28,12 +28,16 @@ async def open_database(url: str, key: str = "") -> Database:
     """Raises StorageError, having changed nothing, for a wrong or missing key or a newer format."""
     db = await connect(url)
     try:
-        if not await migrations.version(db):
-            db.cipher = new_cipher(key)
-            await migrations.migrate(db, migrations.steps())
-        db.cipher = cipher_for(await meta.get(db, "cipher") or "", key)
-        await migrations.migrate(db, migrations.steps())
+        await prepare(db, key)
     except BaseException:
         await db.close()
         raise
     return db
+
+
+async def prepare(db: Database, key: str) -> None:
+    if not await migrations.version(db):
+        db.cipher = new_cipher(key)
+        await migrations.migrate(db, migrations.steps())
+    db.cipher = cipher_for(await meta.get(db, "cipher") or "", key)  # another process may have made the store first
+    await migrations.migrate(db, migrations.steps())

@@ -23,6 +23,7 @@ COMMANDS = {
     "run": ("run:run", "Run each platform that has a token (the default)."),
     "chat": ("chat:chat", "Chat in the terminal."),
     "context": ("context:context", "Print the prompt that each line of input would get."),
+    "compare": ("compare:compare", "Replay a chat under each strategy, and count tokens."),
     "sessions": ("listings:sessions", "List the stored conversations."),
     "stats": ("listings:stats", "Count what is stored and spent."),
     "forget": ("forget:forget", "Erase messages, and all that was made from them."),

@@ -36,17 +36,20 @@ async def migrate(db: Database, scripts: Sequence[str]) -> None:
         )
     for number, script in enumerate(scripts[found:], found + 1):
         async with db.transaction() as tx:
-            if await version(db) >= number:
-                continue  # another process got there first
-            if number == 1:
-                await _refuse_foreign(db, script)
-            for statement in _statements(script, db.dialect):
-                await tx.execute(statement)
-            if db.dialect == "postgresql":
-                await _keep_out_of_statistics(tx)
-            await meta.put(tx, "version", str(number))
-            if number == 1:
-                await meta.put(tx, "cipher", db.cipher.header)
+            if await version(db) < number:  # else another process got there first
+                await apply(db, tx, number, script)
+
+
+async def apply(db: Database, tx: Transaction, number: int, script: str) -> None:
+    if number == 1:
+        await _refuse_foreign(db, script)
+    for statement in _statements(script, db.dialect):
+        await tx.execute(statement)
+    if db.dialect == "postgresql":
+        await _keep_out_of_statistics(tx)
+    await meta.put(tx, "version", str(number))
+    if number == 1:
+        await meta.put(tx, "cipher", db.cipher.header)
 
 
 def table_names(scripts: Sequence[str]) -> list[str]:

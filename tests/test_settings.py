@@ -64,6 +64,12 @@ def test_letter_case_and_spaces_do_not_matter():
     assert (settings.secret("TELEGRAM_TOKEN"), settings.llm.model) == ("7:abc", "Big-1")
 
 
+def test_a_named_model_is_found_in_any_letter_case():
+    write("config.toml", '[llm]\nfallback = "Spare"\nsummary_model = "Qwen/Small"\n[models.Spare]\nmodel = "Big"')
+    settings = load_settings()
+    assert (settings.models[settings.llm.fallback].model, settings.llm.summary_model) == ("Big", "Qwen/Small")
+
+
 def test_the_environment_beats_dotenv_which_beats_the_config(monkeypatch):
     write("config.toml", "[memory]\nbudget_tokens = 100\nwindow_turns = 1\nretention_days = 1")
     write(".env", "WELLKEPT_MEMORY__BUDGET_TOKENS=200\nWELLKEPT_MEMORY__WINDOW_TURNS=2\nDISCORD_TOKEN=file")

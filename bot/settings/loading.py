@@ -49,6 +49,7 @@ def parse_settings(config: str, path: Path, secrets: Mapping[str, str] | None = 
     values = _parse_config(config, path)
     dotenv = {**_read_dotenv(Path(".env").absolute()), **_read_dotenv(path.with_name(".env")), **(secrets or {})}
     origins = _apply_overrides(values, {**dotenv, **os.environ})
+    _fold_model_names(values)
     try:
         return Settings.model_validate(values).located(path.parent, dotenv)
     except ValidationError as error:
@@ -108,6 +109,15 @@ def _with_folded_keys(table: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"{key} is set twice, in different letter case")
         folded[key] = _with_folded_keys(value) if isinstance(value, dict) and key != "extra_body" else value
     return folded
+
+
+def _fold_model_names(values: dict[str, Any]) -> None:
+    """`[models.Fast]` is read as `fast`, so a setting that names it must be too."""
+    llm, models = values.get("llm"), values.get("models")
+    if isinstance(llm, dict) and isinstance(models, dict):
+        for key in ("summary_model", "fallback"):
+            if key in llm and (name := str(llm[key]).strip().lower()) in models:
+                llm[key] = name
 
 
 def _apply_overrides(values: dict[str, Any], variables: Mapping[str, str]) -> dict[tuple[str, ...], str]:

@@ -128,6 +128,7 @@ async def test_a_taken_monitoring_port_is_one_line(wellkept, on_telegram):
 async def test_a_real_export_is_recalled_by_the_running_bot(wellkept, on_telegram, telegram, shared):
     process = await wellkept.start("run")
     imported = await wellkept.run("import", shared / "data/recall/locomo/conv-26/result.json")
-    chat = group(int(imported.out.removeprefix("telegram:")))
-    telegram.say(INES, "/recall support group", chat)
-    await until(lambda: "I went to a LGBTQ support group yesterday" in "".join(telegram.texts()), process)
+    chat = group(int(imported.out.removeprefix("telegram:")), has_visible_history=True)
+    telegram.say(INES, "/recall support group", chat, message_id=10_000)  # after those of the export
+    await until(telegram.texts, process)
+    assert "I went to a LGBTQ support group yesterday" in telegram.texts()[0]

@@ -17,11 +17,11 @@ from storage import index_rows, messages, meta
 from storage.connection import Database
 from storage.records import Audience, Message, MessageId, SpaceId
 
-__all__ = ["Hit", "Query", "Recall"]
+__all__ = ["MODEL_KEY", "Hit", "Query", "Recall"]
 
 log = logging.getLogger(__name__)
 
-_MODEL_KEY = "embedding_model"
+MODEL_KEY = "embedding_model"
 _RANKINGS = 3
 
 
@@ -48,7 +48,7 @@ class Recall:
         if self._loading:
             await self._loaded()
             return
-        stored = await meta.get(self._db, _MODEL_KEY)
+        stored = await meta.get(self._db, MODEL_KEY)
         load = choice.loader(self._settings, stored)
         if wait:
             self._adopt(await load(), stored)
@@ -95,14 +95,14 @@ class Recall:
             texts = {message.id: message.text for message in await messages.by_ids(tx, [m.id for m in due])}
             made = {m: vector.tobytes() for m, vector in zip(due, vectors, strict=True) if texts.get(m.id) == m.text}
             await index_rows.put_vectors(tx, made, embedder.name)
-            await meta.put(tx, _MODEL_KEY, embedder.name)
+            await meta.put(tx, MODEL_KEY, embedder.name)
         return bool(await index_rows.without_vector(self._db, embedder.name, 1))
 
     async def count_due(self) -> int:
         """It does not wait for a loading model, and counts for the store's own meanwhile."""
         if not self.embeds:
             return 0
-        name = self.model_name or await meta.get(self._db, _MODEL_KEY) or "unknown"
+        name = self.model_name or await meta.get(self._db, MODEL_KEY) or "unknown"
         return await index_rows.count_without_vector(self._db, name)
 
     def drop(self, space_ids: Collection[SpaceId]) -> None:

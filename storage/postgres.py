@@ -43,9 +43,9 @@ class Postgres(Database):
     @classmethod
     async def connect(cls, url: str) -> Self:
         db = cls(url)
-        with explained(connecting=True):
-            await db._pool
-        return db
+        await db._pool
+        async with db._connection():
+            return db
 
     async def fetch(self, sql: str, *arguments: object) -> list[Row]:
         try:
@@ -91,8 +91,7 @@ class Postgres(Database):
                 await self._claim.execute(f"SET lock_timeout = 1000; SELECT pg_advisory_lock({_OPEN})")
         except BusyError:
             raise BusyError("The database is in use. Stop every bot and console on it, then try again.") from None
-        with explained(connecting=True):
-            self._pool = await self._new_pool()
+        self._pool = await self._new_pool()
 
     async def close(self) -> None:
         self._pool.terminate()
@@ -102,7 +101,7 @@ class Postgres(Database):
     def _new_pool(self) -> "asyncpg.Pool[Any]":
         return asyncpg.create_pool(
             self._url,
-            min_size=1,
+            min_size=0,  # above 0, the pool logs a traceback for each try while the server is down
             max_size=CONNECTIONS,
             max_inactive_connection_lifetime=0,  # an open connection is what tells others that the store is in use
             init=self._set_up,

@@ -50,6 +50,7 @@ CREATE TABLE sessions (
     held_until BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX sessions_by_space ON sessions (space_id);
+CREATE INDEX sessions_by_parent ON sessions (parent_key) WHERE parent_key IS NOT NULL;
 
 CREATE TABLE appearances (
     space_id BIGINT NOT NULL REFERENCES spaces (id),
@@ -57,6 +58,7 @@ CREATE TABLE appearances (
     first_at BIGINT NOT NULL,
     PRIMARY KEY (account_id, space_id)
 );
+CREATE INDEX appearances_by_space ON appearances (space_id);
 
 CREATE TABLE messages (
     id SERIAL,
@@ -137,6 +139,7 @@ CREATE TABLE facts (
     shareable BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX facts_by_account ON facts (account_id);
+CREATE INDEX facts_by_session ON facts (session_id);
 
 CREATE TABLE fact_sources (
     fact_id BIGINT NOT NULL REFERENCES facts (id) ON DELETE CASCADE,

@@ -23,7 +23,8 @@ async def die(*_):
 
 async def main():
     meta.put = die
-    await migrations.migrate(await opening.connect(sys.argv[1]), [*migrations.steps(), "CREATE TABLE later (id SERIAL)"])
+    steps = [*migrations.steps(), "CREATE TABLE later (id SERIAL)"]
+    await migrations.migrate(await opening.connect(sys.argv[1]), steps)
 
 asyncio.run(main())
 """

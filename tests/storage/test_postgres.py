@@ -123,7 +123,8 @@ async def test_the_bot_outlasts_a_restart_of_the_server(relay, start, model, cap
 
     relay.down()
     release.set()
-    assert "Cannot reach" in await refused(bot, event := bot.event("and on Sunday?"), BROKEN)
+    event = bot.event("and on Sunday?")
+    assert "Cannot reach" in await refused(bot, event, BROKEN)
     while "not stored yet" not in caplog.text:
         await asyncio.sleep(0.01)
     await relay.up()
@@ -141,7 +142,8 @@ async def test_a_frozen_writer_holds_up_the_others_only_for_a_while(start, datab
     async def freeze_while_writing():
         async with frozen.transaction() as tx:
             await meta.put(tx, "half", "done")
-            assert "locked by another process" in await refused(bot, event := bot.event("hello"), BUSY)
+            event = bot.event("hello")
+            assert "locked by another process" in await refused(bot, event, BUSY)
             await asyncio.sleep(1.5)
             await answered_now(bot, event)
 
@@ -158,7 +160,8 @@ async def test_a_server_that_cannot_write_refuses_a_message_until_it_can(bot, da
         f"""CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE {condition}; END $$;
             CREATE TRIGGER failing BEFORE INSERT ON messages EXECUTE FUNCTION fail()""",
     )
-    await refused(bot, event := bot.event("hello"), sentence)
+    event = bot.event("hello")
+    await refused(bot, event, sentence)
     administer(database_url, "DROP TRIGGER failing ON messages")
     await answered_now(bot, event)
 

@@ -41,7 +41,8 @@ def overwrite(url, offset, content):
 async def test_a_full_disk_refuses_a_message_until_there_is_room(bot):
     await bot.say("hello")
     await fill(bot.db)
-    assert "is full. Free some space." in await refused(bot, event := bot.event(LONG), FULL)
+    event = bot.event(LONG)
+    assert "is full. Free some space." in await refused(bot, event, FULL)
     assert await bot.stored() == ["hello", "Noted."]
     await make_room(bot.db)
     await answered_now(bot, event)
@@ -77,7 +78,8 @@ async def test_a_locked_file_refuses_a_message_until_it_is_free(start, database_
     bot = await start()
     other = await open_database(database_url)
     async with other.transaction():
-        assert "is locked by another process" in await refused(bot, event := bot.event("hello"), BUSY)
+        event = bot.event("hello")
+        assert "is locked by another process" in await refused(bot, event, BUSY)
     await other.close()
     await answered_now(bot, event)
 
@@ -85,7 +87,8 @@ async def test_a_locked_file_refuses_a_message_until_it_is_free(start, database_
 async def test_a_file_that_turns_read_only_refuses_a_message(bot):
     await bot.say("hello")
     await bot.db._writer.execute("PRAGMA query_only = ON")  # the superuser could still write after a chmod
-    assert "is read-only" in await refused(bot, event := bot.event("anyone there?"), BROKEN)
+    event = bot.event("anyone there?")
+    assert "is read-only" in await refused(bot, event, BROKEN)
     await bot.db._writer.execute("PRAGMA query_only = OFF")
     await answered_now(bot, event)
 

@@ -20,6 +20,7 @@ from bot.inflight import Watch
 from bot.memory import episodes
 from bot.memory.prompt import Question, build, unstored
 from bot.platform import Delivered
+from bot.recall.engine import MODEL_KEY
 from bot.recording import record
 from bot.settings.schema import Caps, Embeddings, Settings, Storage
 from bot.strategies import STRATEGIES
@@ -27,7 +28,7 @@ from bot.tokens import Tokenizer
 from bot.turn.generation import Generation
 from bot.turn.keeping import keep_turn
 from bot.worker import Worker
-from storage import jobs, messages, people, sessions, usage
+from storage import jobs, messages, meta, people, sessions, usage
 from storage.records import Account, AccountId, Kind, Message, MessageId, Session
 
 TRIES = 3
@@ -53,8 +54,8 @@ async def replay(settings: Settings, script: Script, strategy: str, tick: Callab
     clock = _ScriptClock()
     async with scratch_core(settings, clock) as core:
         core.models.summary, core.models.configured = SummaryModel(core, real=real), True
-        await core.recall.start(wait=True)
         async with aclosing(await _Replay.of(core, clock, script, strategy)) as playing:
+            await core.recall.start(wait=True)
             for turn in script.turns:
                 await playing.play(turn)
                 tick()
@@ -106,6 +107,8 @@ class _Replay:
             space = accounts[original.owner_id] if original.owner_id else original.space_key
             session = await sessions.ensure(tx, original.key, space)
             await sessions.set_options(tx, session.id, replace(original.options, strategy=strategy))
+            if script.embedding_model:
+                await meta.put(tx, MODEL_KEY, script.embedding_model)
         return cls(core, clock, session, accounts)
 
     async def aclose(self) -> None:

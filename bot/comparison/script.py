@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from storage import messages, people
+from bot.recall.engine import MODEL_KEY
+from storage import messages, meta, people
 from storage.connection import Reader
 from storage.records import Account, AccountId, Kind, Message, Session
 
@@ -30,6 +31,8 @@ class Script:
     """Whether the chat goes on after these turns."""
     understudy: Account | None
     """In a chat between people, the one whose messages stand in for the bot's."""
+    embedding_model: str | None
+    """That of the store's vectors, which `auto` keeps to."""
 
 
 async def read_script(db: Reader, session: Session, most_turns: int, idle_seconds: float) -> Script:
@@ -44,7 +47,8 @@ async def read_script(db: Reader, session: Session, most_turns: int, idle_second
         talk = [replace(m, account_id=None, kind=Kind.REPLY) if m.account_id == other else m for m in talk]
     turns = list(_turns(talk, idle_seconds))
     is_cut = len(turns) > most_turns or len(stored) == most_messages
-    return Script(session, accounts, turns[:most_turns], is_cut, accounts[other] if other else None)
+    understudy = accounts[other] if other else None
+    return Script(session, accounts, turns[:most_turns], is_cut, understudy, await meta.get(db, MODEL_KEY))
 
 
 def _other_side(talk: Sequence[Message]) -> AccountId | None:

@@ -59,7 +59,7 @@ def chart(
 
 def compact(value: float) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if value >= size * 10:
+        if value >= max(size, 10_000):
             return f"{value / size:,.1f}".removesuffix(".0") + suffix
     return f"{value:,.1f}".removesuffix(".0")
 
@@ -77,7 +77,7 @@ def _round_up(value: float) -> float:
     if value <= 0:
         return 1
     power: float = 10 ** math.floor(math.log10(value))
-    return next(factor * power for factor in (1, 2, 4, 6, 8, 10) if factor * power >= value)
+    return next(factor * power for factor in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if factor * power >= value)
 
 
 def _label(day: date) -> str:

@@ -41,10 +41,14 @@ class Watch:
         self._erased.append(erased)
         self._check()
 
-    def _check(self) -> None:
-        if not self.spoiled and any(held.meets(erased) for held in self._held for erased in self._erased):
+    def spoil(self) -> None:
+        if not self.spoiled:
             self.spoiled = True
             self._stop()
+
+    def _check(self) -> None:
+        if any(held.meets(erased) for held in self._held for erased in self._erased):
+            self.spoil()
 
 
 class InFlight:

@@ -106,7 +106,9 @@ def _check(asker: Asker, incoming: Incoming, turns: Turns) -> None:
         raise RefusedError(_("I saw no text in that. Mention me by name together with your message, or use /ask."))
     if len(incoming.text) > limits.message_chars:
         raise RefusedError(_("That is too long: the limit is {limit} characters.").format(limit=limits.message_chars))
-    if len(turns.waiting(asker.session.id)) >= limits.queue_length:
+    waiting = turns.waiting(asker.session.id)
+    own = sum(ask.account_id == asker.account.id for ask in waiting)
+    if len(waiting) >= limits.queue_length or (not incoming.place.private and own > limits.queue_length // 2):
         raise RefusedError(_("I am still answering earlier messages here, so please send that again in a moment."))
     if incoming.attachments:
         asker.core.media.check(incoming.attachments)

@@ -1,9 +1,11 @@
 """The windows of `/private` chats, which live in RAM only."""
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from storage import erasure
+from storage.connection import Reader
 from storage.records import Account, AccountId, Message, SessionId, SpaceId
 
 MAX_MESSAGES = 100
@@ -12,7 +14,8 @@ MAX_MESSAGES = 100
 @dataclass
 class _Talk:
     until: int
-    space_ids: set[SpaceId] = field(default_factory=set)
+    erasures: dict[SpaceId, int] = field(default_factory=dict)
+    """Of each space that it drew on, at that time."""
     messages: deque[Message] = field(default_factory=lambda: deque(maxlen=MAX_MESSAGES))
 
 
@@ -24,11 +27,17 @@ class Unrecorded:
         talk = self._talks.get(account_id)
         return [m for m in talk.messages if m.session_id == session_id] if talk and now < talk.until else []
 
-    def add(self, account: Account, messages: Iterable[Message], drew_on: Collection[SpaceId]) -> None:
+    def add(self, account: Account, messages: Iterable[Message], erasures: Mapping[SpaceId, int]) -> None:
         talk = self._talks.setdefault(account.id, _Talk(0))
         talk.until = account.unrecorded_until
-        talk.space_ids.update(drew_on)
+        talk.erasures = {**erasures, **talk.erasures}
         talk.messages.extend(messages)
+
+    async def catch_up(self, db: Reader, account_id: AccountId) -> None:
+        """Ends a talk that drew on a space where another process has erased something since."""
+        known = dict(talk.erasures) if (talk := self._talks.get(account_id)) else {}
+        if known and known != await erasure.counts(db, known):
+            self.end(account_id)
 
     def end(self, account_id: AccountId) -> None:
         self._talks.pop(account_id, None)
@@ -38,4 +47,4 @@ class Unrecorded:
 
     def spoil(self, space_ids: Collection[SpaceId]) -> None:
         """After an erasure. Any reply in a talk that drew on these spaces may be an echo."""
-        self._talks = {key: talk for key, talk in self._talks.items() if talk.space_ids.isdisjoint(space_ids)}
+        self._talks = {key: talk for key, talk in self._talks.items() if talk.erasures.keys().isdisjoint(space_ids)}

@@ -16,6 +16,11 @@ async def seen_before(db: Reader, session_key: str, platform_id: str) -> bool:
     return bool(found)
 
 
+async def was_not_stored(db: Reader, session_key: str, platform_id: str) -> bool:
+    sql = "SELECT 1 FROM handled WHERE session_key = ? AND platform_id = ?"
+    return bool(await db.fetch(sql, session_key, platform_id))
+
+
 async def add(tx: Transaction, session_key: str, platform_id: str, expires_at: int) -> None:
     await tx.execute(
         "INSERT INTO handled VALUES (?, ?, ?) ON CONFLICT DO NOTHING", session_key, platform_id, expires_at

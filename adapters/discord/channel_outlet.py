@@ -21,7 +21,7 @@ from bot.platform import Delivered, PlatformError, Reply
 
 TYPING_SECONDS = 8
 """Discord shows the indicator for ten seconds."""
-EDIT_SECONDS = 1.2
+EDIT_SECONDS = 1.5
 """A channel takes about five sends or edits in five seconds."""
 FILES_PER_MESSAGE = 10
 _REPLY_NEEDS_HISTORY = 160002

@@ -114,13 +114,15 @@ async def _choices(asker: Asker, preview_id: int, proposal: Proposal, page: int,
     first = page * PAGE
     shown = proposal.choices[first : first + PAGE]
     stored = {message.id: message for message in await messages.by_ids(asker.core.db, shown)}
+    elsewhere = {message.session_id for message in stored.values()} - {asker.session.id}
+    titles = {session.id: session.title for session in await sessions.by_ids(asker.core.db, elsewhere)}
     lines = [_("Ticked messages will be forgotten. To change one, press its number or send /pick NUMBER.")]
     for number, message_id in enumerate(shown, first + 1):
         if message := stored.get(message_id):
             box = "☑" if message_id in proposal.ticked else "☐"
-            lines.append(
-                f"{box} {number}. {day(message.sent_at, asker.chat.zone)} {speaker(message)}: {excerpt(message.text)}"
-            )
+            where = f" ({excerpt(title, chars=40)})" if (title := titles.get(message.session_id)) else ""
+            said = f"{day(message.sent_at, asker.chat.zone)} {speaker(message)}{where}: {excerpt(message.text)}"
+            lines.append(f"{box} {number}. {said}")
             buttons.append(Button(f"{box} {number}", f"/pick {number} #{preview_id}"))
     if page:
         buttons.append(Button(_("Previous"), f"/pick page {page} #{preview_id}"))

@@ -176,7 +176,7 @@ class Limits(Section):
     message_chars: PositiveInt = 100_000
     """The longest message, and the most text that is read from one file."""
     queue_length: PositiveInt = 20
-    """The unanswered messages that one session may hold."""
+    """The unanswered messages that one session may hold. In a group, one person gets about half."""
     model_calls: PositiveInt = 64
     """Model calls at the same time. Replies go before background work."""
     attachments: PositiveInt = 10

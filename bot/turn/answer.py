@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
@@ -19,13 +20,16 @@ from bot.turn.ask import Ask
 from bot.turn.attachments import Extras, read_own, read_quoted
 from bot.turn.context import reply_chain
 from bot.turn.generation import Generation
-from bot.turn.keeping import keep_turn
+from bot.turn.keeping import keep_turn, sources_stand
 from bot.turn.without_model import what_memory_holds
 from storage import messages
 from storage.errors import StorageError
 from storage.records import Message
 
 LONGEST_PAUSE_SECONDS = 30
+MOST_TRIES = 4
+RECHECK_SECONDS = 0.25
+"""How often a reply that is being written looks for erasures by the other bots on its database."""
 
 log = logging.getLogger(__name__)
 
@@ -57,20 +61,23 @@ class Answer:
                 last_word = await self._respond(watch)
             except Exception as error:  # noqa: BLE001 - the edge of a turn
                 last_word, self.failed = explain(error, key), not isinstance(error, RefusedError)
-        if watch.spoiled:
-            await self._take_back(self._delivered.message_ids)
-        elif last_word:
+        if last_word and not watch.spoiled:
             await tell(self._outlet, last_word, key)
-        await self._keep(watch)
-        if not watch.spoiled and self._delivered.text and (old := self._asks[-1].replaces):
+        if not await self._keep(watch):
+            await self._take_back(self._delivered.message_ids)
+            return False
+        if self._delivered.text and (old := self._asks[-1].replaces):
             await self._take_back(await messages.platform_ids(core.db, old))
             await discard(core, old)
-        return not watch.spoiled
+        return True
 
     async def _respond(self, watch: Watch) -> Reply | None:
         """Returns what the bot has to say in its own words, if anything."""
         chat = self.asker.chat
         await self._greet()
+        self._asks[0].tries += 1
+        if self._asks[0].tries > MOST_TRIES:
+            raise RefusedError(_("My memory kept changing while I was answering, so please send /retry."))
         if cap := await spending.cap_reached(chat):
             raise RefusedError(_(cap.sentence).format(when=minute(cap.until, chat.zone)))
         async with self._outlet.typing():
@@ -85,17 +92,17 @@ class Answer:
             return Reply(_("The answer reached its length limit. Ask me to go on if you want the rest."))
         return generation.toolbox.final
 
-    async def _keep(self, watch: Watch) -> None:
+    async def _keep(self, watch: Watch) -> bool:
         """Waits for storage to work again, since giving up would have the message answered twice."""
         seconds = 0.1
         while True:
             try:
-                await keep_turn(self.asker, self._question, self._generation, self._delivered, spoiled=watch.spoiled)
+                return await keep_turn(
+                    self.asker, self._question, self._generation, self._delivered, spoiled=watch.spoiled
+                )
             except StorageError as error:
                 log.error("%s: the reply is not stored yet: %s", self.asker.session.key, error)
                 await asyncio.sleep(seconds := min(2 * seconds, LONGEST_PAUSE_SECONDS))
-            else:
-                return
 
     async def _greet(self) -> None:
         for ask in self._asks:
@@ -119,6 +126,7 @@ class Answer:
         quoted = next((ask.quoted for ask in reversed(self._asks) if ask.quoted), None)
         off_record = []
         if last.unrecorded:
+            await chat.core.unrecorded.catch_up(chat.core.db, self.asker.account.id)
             off_record = chat.core.unrecorded.window(self.asker.account.id, chat.session.id, chat.core.clock.now())
         rejected = [last.replaces.id] if last.replaces else []
         return Question(parts, await reply_chain(chat, quotes, quoted), off_record, extras.pictures, rejected)
@@ -128,7 +136,15 @@ class Answer:
         queue: asyncio.Queue[str | None] = asyncio.Queue()
 
         async def pieces() -> AsyncIterator[str]:
-            while (piece := await queue.get()) is not None and not watch.spoiled:
+            db, recheck_at = self.asker.core.db, 0.0
+            while (piece := await queue.get()) is not None:
+                if db.is_shared and generation.prompt and time.monotonic() >= recheck_at:
+                    with suppress(StorageError):  # the end of the turn checks again
+                        if not await sources_stand(db, generation.prompt):
+                            watch.spoil()
+                    recheck_at = time.monotonic() + RECHECK_SECONDS
+                if watch.spoiled:
+                    return
                 yield piece
 
         self._writing = writing = asyncio.create_task(generation.run(queue.put_nowait))

@@ -20,6 +20,9 @@ class Ask:
     quoted: Quoted | None = None
     attachments: tuple[Attachment, ...] = ()
     greets: bool = False
+    is_left_over: bool = False
+    """Found in storage: another process received it, or this one before a restart."""
+    tries: int = 0
     replaces: Message | None = None
     language: str = field(default_factory=current)
     done: asyncio.Event = field(default_factory=asyncio.Event)

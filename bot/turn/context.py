@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.chat import Chat
 from bot.memory.prompt import unstored
 from bot.platform import PlatformError, Quoted
-from storage import messages, people, tombstones
+from storage import handled, messages, people, tombstones
 from storage.records import AccountId, Kind, Message
 
 LONGEST_CHAIN = 6
@@ -31,9 +31,11 @@ async def reply_chain(chat: Chat, quotes: str | None, quoted: Quoted | None) -> 
 
 
 async def may_pass_on(chat: Chat, quoted: Quoted) -> bool:
-    """Not what was forgotten, though the platform still shows it, nor the words of someone who opted out."""
-    db = chat.core.db
-    if await tombstones.is_buried(db, chat.session.key, quoted.message_id):
+    """Not what was forgotten or said off the record, though the platform still shows it."""
+    db, key = chat.core.db, chat.session.key
+    if await tombstones.is_buried(db, key, quoted.message_id):
+        return False
+    if chat.records and await handled.was_not_stored(db, key, quoted.message_id):
         return False
     author = await people.find(db, f"{chat.place.platform}:{quoted.sender.id}")
     return author is None or (chat.asker is not None and author.id == chat.asker.id) or not author.opted_out

@@ -7,8 +7,8 @@ from bot.memory.prompt import UNSTORED, Prompt, Question, unstored
 from bot.platform import Delivered
 from bot.recording import record, request_upkeep
 from bot.turn.generation import Generation
-from storage import facts, messages, replies, sessions, summaries
-from storage.connection import Transaction
+from storage import erasure, facts, messages, replies, sessions, summaries
+from storage.connection import Reader, Transaction
 from storage.records import Kind, SpaceId
 
 _TURN_OVERHEAD_TOKENS = 20
@@ -16,27 +16,30 @@ _TURN_OVERHEAD_TOKENS = 20
 
 async def keep_turn(
     asker: Asker, question: Question, generation: Generation | None, delivered: Delivered, *, spoiled: bool
-) -> None:
-    """Of a spoiled turn, only the cost is kept."""
+) -> bool:
+    """False for a turn that is spoiled, or that another process spoiled. Only its cost is kept."""
     core, chat = asker.core, asker.chat
     stored_ids = [message.id for message in question.messages if message.id != UNSTORED]
-    prompt = generation.prompt if generation and not spoiled else None
-    closes = False
+    prompt = generation.prompt if generation and delivered.text else None
+    closes, erasures = False, None
     async with core.db.transaction() as tx:
         for model, used in generation.calls if generation else ():
             await spending.record(tx, chat, model, spending.REPLY, used)
-        if stored_ids and not spoiled:
+        if spoiled or (prompt and not await sources_stand(tx, prompt)):
+            return False
+        if stored_ids:
             await messages.set_unanswered(tx, stored_ids, False)
-            if prompt and delivered.text and await _sources_stand(tx, prompt):
+            if prompt:
                 closes = await _keep_reply(tx, asker, prompt, delivered)
             else:
                 await request_upkeep(tx, chat)
+        elif prompt and chat.is_off_record:
+            erasures = await erasure.counts(tx, {*prompt.audience.space_ids, *await _spaces_of_facts(asker, prompt)})
     if closes:
         core.work_due.set()
-    if prompt and delivered.text and not stored_ids and chat.is_off_record:
-        talk = [*question.messages, unstored(chat, delivered.text, Kind.REPLY)]
-        drew_on = {*prompt.audience.space_ids, *await _spaces_of_facts(asker, prompt)}
-        core.unrecorded.add(asker.account, talk, drew_on)
+    if erasures is not None:
+        core.unrecorded.add(asker.account, [*question.messages, unstored(chat, delivered.text, Kind.REPLY)], erasures)
+    return True
 
 
 async def _keep_reply(tx: Transaction, asker: Asker, prompt: Prompt, delivered: Delivered) -> bool:
@@ -59,14 +62,14 @@ async def _keep_reply(tx: Transaction, asker: Asker, prompt: Prompt, delivered: 
     return True
 
 
-async def _sources_stand(tx: Transaction, prompt: Prompt) -> bool:
+async def sources_stand(db: Reader, prompt: Prompt) -> bool:
     """False if another process erased or edited something that the prompt held."""
-    if not await messages.unchanged(tx, prompt.verbatim):
+    if not await messages.unchanged(db, prompt.verbatim):
         return False
     versions = {(summary.id, summary.version) for summary in prompt.summaries}
-    if versions and versions != {(s.id, s.version) for s in await summaries.by_ids(tx, [i for i, _ in versions])}:
+    if versions and versions != {(s.id, s.version) for s in await summaries.by_ids(db, [i for i, _ in versions])}:
         return False
-    return not prompt.facts or len(await facts.by_ids(tx, [fact.id for fact in prompt.facts])) == len(prompt.facts)
+    return not prompt.facts or len(await facts.by_ids(db, [fact.id for fact in prompt.facts])) == len(prompt.facts)
 
 
 async def _spaces_of_facts(asker: Asker, prompt: Prompt) -> set[SpaceId]:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from bot.asker import Asker
 from bot.chat import Chat
@@ -14,7 +14,7 @@ from bot.turn.ask import Ask
 from bot.turn.lease import holding
 from storage import messages, people, sessions
 from storage.errors import StorageError
-from storage.records import AccountId, Message, Session, SessionId
+from storage.records import AccountId, Message, MessageId, Session, SessionId
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,9 @@ class _Lane:
     asks: list[Ask] = field(default_factory=list)
     """The first ones stay here while they are being answered."""
     answer: Answer | None = None
+
+    def received(self, message_id: MessageId) -> bool:
+        return any(ask.message_id == message_id and not ask.is_left_over for ask in self.asks)
 
 
 class Turns:
@@ -83,7 +86,7 @@ class Turns:
         lane = self._lanes[session_id]
         try:
             while lane.asks and not self._closing:
-                async with holding(self._core, session_id):
+                async with holding(self._core, session_id, lane.received):
                     await self._answer_next(session_id, lane)
         except StorageError as error:
             log.error("Session %d has to wait for its answers: %s", session_id, error)
@@ -108,8 +111,8 @@ class Turns:
         first = lane.asks[0]
         if first.unrecorded:
             batch, asked = [first], [first.unrecorded]
-        else:  # a person's messages that came during the last reply get one answer
-            batch = list(takewhile(lambda a: a.account_id == first.account_id and a.message_id in stored, lane.asks))
+        else:
+            batch = _answered_together(lane.asks, waiting)
             asked = [stored[ask.message_id] for ask in batch if ask.message_id]
         lane.answer = Answer(Asker(self._core, found[0], await people.get(db, first.account_id)), batch, asked)
         try:
@@ -128,11 +131,22 @@ class Turns:
                 message.account_id,
                 platform.outlet(session.key, message.platform_id),
                 message.id,
+                is_left_over=True,
                 language=(await people.get(core.db, message.account_id)).language or core.settings.bot.language,
             )
             for message in waiting
             if platform and message.account_id
         ]
+
+
+def _answered_together(asks: list[Ask], waiting: list[Message]) -> list[Ask]:
+    """A person's messages that came during the last reply, up to the first that another process received."""
+    batch = []
+    for ask, message in zip(asks, dropwhile(lambda m: m.id != asks[0].message_id, waiting), strict=False):
+        if ask.message_id != message.id or ask.account_id != asks[0].account_id:
+            break
+        batch.append(ask)
+    return batch
 
 
 def _finish(lane: _Lane, asks: list[Ask]) -> None:

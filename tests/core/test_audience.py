@@ -133,10 +133,7 @@ async def test_private_memory_follows_a_link_and_parts_again(bot, last_prompt):
 async def test_a_link_code_works_once_briefly_and_only_in_private(bot):
     used, _ = await link(bot)
     assert used.lower() not in await bot.everything_stored()
-    shown = []
-    for sender in (INES, TOMAS):
-        shown.append(re.search(r"/link (\S+)", (await bot.say("/link", sender)).text)[1])
-    seen_in_group, late = shown
+    seen_in_group, late = [re.search(r"/link (\S+)", (await bot.say("/link", by)).text)[1] for by in (INES, TOMAS)]
     await bot.say(f"/link {seen_in_group}", where=GROUP)
     thief = Sender("666", "Thief")
     for code in (used, seen_in_group, "0000-0000-0000"):

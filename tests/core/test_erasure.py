@@ -95,7 +95,7 @@ async def test_a_reply_that_is_being_written_from_it_is_taken_back_and_written_a
     assert "gnome" not in await bot.everything_stored()
 
 
-async def test_a_reply_is_not_kept_when_another_process_erased_its_source(start, model):
+async def test_a_reply_is_written_again_when_another_process_erased_its_source(start, model):
     bot, other = await start(), await start()
     other.ids = bot.ids
     await bot.say("my spare key is under the green gnome")
@@ -105,7 +105,8 @@ async def test_a_reply_is_not_kept_when_another_process_erased_its_source(start,
     await other.gateway.deleted("telegram:101", ["1"])
     release.set()
     await asking.handled
-    assert await bot.stored() == ["where did I leave it?"]
+    assert await bot.stored() == ["where did I leave it?", "Noted."]
+    assert len(asking.deleted) == 1
 
 
 async def test_an_echo_is_followed_through_another_reply_into_another_chat(bot, model):

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from bot.platform import Place
+from bot.turn.answer import MOST_TRIES
 from tests.digests import copying, fact
 from tests.standins.model import Answer
 from tests.support import GROUP, INES, TOMAS, channel
@@ -43,6 +44,17 @@ async def test_an_edit_during_the_answer_gets_an_answer_to_the_new_text(bot, mod
     await bot.edit(asking, "I like cashews")
     await asking.handled
     assert await bot.stored() == ["I like cashews", "Cashews it is."]
+
+
+async def test_endless_edits_do_not_keep_the_model_busy(bot, model):
+    model.on_reply = Answer(stall=True)
+    asking = await bot.begin("draft 0")
+    for number in range(1, MOST_TRIES + 1):
+        await model.received(number)
+        await bot.edit(asking, f"draft {number}")
+    await asking.handled
+    assert "kept changing" in asking.text
+    assert model.count == MOST_TRIES
 
 
 async def test_an_edit_in_private_mode_is_not_written(bot):

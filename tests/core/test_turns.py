@@ -171,8 +171,9 @@ async def test_a_message_that_was_never_stored_can_be_quoted_but_stays_unstored(
     assert "hose" not in await bot.everything_stored()
 
 
-async def test_the_words_of_someone_who_opted_out_are_not_passed_on_by_a_quote(bot, last_prompt):
-    await bot.say("/optout", TOMAS)
+@pytest.mark.parametrize("command", ["/optout", "/private"])
+async def test_words_said_off_the_record_are_not_passed_on_by_a_quote(bot, last_prompt, command):
+    await bot.say(command, TOMAS)
     his = await bot.say("my gnome is green", TOMAS, GROUP)
     await bot.say("what did he say?", where=GROUP, quoted=quoting(his))
     assert "gnome" not in last_prompt()
@@ -200,3 +201,14 @@ async def test_input_past_a_limit_is_refused_and_not_stored(start, model):
     release.set()
     await bot.settle()
     assert {"one", "two"} == set(await bot.stored()) - {"Done.", "Noted."}
+
+
+async def test_one_person_cannot_fill_a_groups_queue(start, model):
+    bot = await start(limits={"queue_length": 4})
+    model.script(Answer("Done.", hold=(release := asyncio.Event())))
+    hers = [await bot.begin(f"me {number}", where=GROUP) for number in range(5)]
+    his = await bot.begin("and me?", TOMAS, GROUP)
+    release.set()
+    await bot.settle()
+    assert ["still answering" in exchange.text for exchange in hers] == [False, False, False, True, True]
+    assert his.text == "Noted."

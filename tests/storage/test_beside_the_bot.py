@@ -2,6 +2,7 @@
 
 import json
 
+from storage.opening import connect
 from tests.cli.conftest import logging_as_it_was, wellkept  # noqa: F401
 from tests.standins.model import prompt_text
 from tests.support import GROUP
@@ -26,3 +27,17 @@ async def test_the_bot_sees_an_import_and_then_an_erasure(bot, model, wellkept, 
     assert (await wellkept.call("forget", "--yes", "--words", "gnome")).status == 0
     assert "gnome" not in await ask()
     assert "gnome" not in await bot.everything_stored()
+
+
+async def test_the_store_is_encrypted_only_once_the_bot_has_stopped(bot, wellkept, database_url):  # noqa: F811
+    await bot.say("the spare key is under the gnome")
+    wellkept.set(storage__url=database_url, WELLKEPT_KEY="a key of sufficient length")
+    assert "is in use" in (await wellkept.call("encrypt")).complaint
+    await bot.close()
+    assert (await wellkept.call("encrypt")).status == 0
+
+    assert "under the gnome" in (await wellkept.call("export")).out
+    db = await connect(database_url)
+    sealed = await db.column("SELECT text FROM messages")
+    await db.close()
+    assert [b"gnome" in text for text in sealed] == [False, False]

@@ -22,7 +22,7 @@ from bot.settings import Settings
 from bot.settings.loading import config_path
 from bot.transfer.encryption import encrypt
 from storage import meta
-from storage.cipher import cipher_for
+from storage.cipher import cipher_for, new_cipher
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,16 @@ def init(no_check: bool, **flags: str | None) -> None:
     """Write the config and a private .env file with an encryption key, after trying each token and the model. It asks
     for what is missing, unless a value is given as a flag. It never replaces a value that is already set."""
     files = SetupFiles(config_path(given_config()))
+    plain_store = asyncio.run(_has_plain_store(files.settings))
     asking = sys.stdin.isatty() and all(value is None for value in flags.values())
     for step in _steps(files.settings):
         _take(files, Step(step.questions) if no_check else step, None if asking else flags)
     if platforms.tokens(files.settings) and not files.settings.llm.model:
         note("Discord and Telegram need a model. Run `wellkept init` again once you have one.")
-    asyncio.run(_save_with_key(files))
+    _save_with_key(files)
+    if plain_store:  # only now that its key is on disk
+        asyncio.run(encrypt(files.settings, time.time()))
+        click.echo("Encrypted the existing database. Backups that were made before stay as they were.")
     if (token := files.settings.secret("DISCORD_TOKEN")) and not no_check:
         _invite(token)
     config = f" --config {files.config_path}" if given_config() else ""
@@ -150,14 +154,19 @@ async def _check_platform(name: str, settings: Settings) -> list[Finding]:
     return await platforms.check(name, settings, token) if token else []
 
 
-async def _save_with_key(files: SetupFiles) -> None:
-    """The key is on disk before anything is sealed with it."""
-    async with existing_store(files.settings) as db:
-        header = None if db is None else await meta.get(db, "cipher")
-        if header:
-            cipher_for(header, files.settings.encryption_key)  # a new key would only hide that the old one is missing
-        elif db is not None:
-            await db.claim_exclusively()  # a running bot could not be started again with a key and a plain store
+async def _has_plain_store(settings: Settings) -> bool:
+    """Raises StorageError, before any question is asked, where a key could not be put in place."""
+    async with existing_store(settings) as db:
+        if db and (header := await meta.get(db, "cipher")):
+            cipher_for(header, settings.encryption_key)  # a new key would only hide that the old one is missing
+            return False
+        new_cipher(settings.encryption_key)  # refuses one that is too short
+        if db:
+            await db.claim_exclusively()  # a store that is in use cannot be encrypted
+        return db is not None
+
+
+def _save_with_key(files: SetupFiles) -> None:
     new_key = not files.settings.encryption_key
     if new_key:
         files.add({"WELLKEPT_KEY": secrets.token_hex(32)})
@@ -165,9 +174,6 @@ async def _save_with_key(files: SetupFiles) -> None:
         click.echo(f"Wrote {path}")
     if new_key:
         note(f"Copy WELLKEPT_KEY from {files.dotenv_path} to a safe place. Without it, the memory is lost for good.")
-    if header == "":
-        await encrypt(files.settings, time.time())
-        click.echo("Encrypted the existing database. Backups that were made before stay as they were.")
 
 
 def _invite(token: str) -> None:

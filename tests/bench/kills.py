@@ -1,0 +1,99 @@
+"""SIGKILL at random moments, while 20 chats send one to three messages at a time to a model that takes 50 ms.
+
+Nine kills in ten come up to half a second after the process's first model call, and the others while it starts.
+People go on writing while it is down. Each process is forked from one that has imported the libraries already, which
+saves seconds a start, and then runs `wellkept run`. A last one answers what is left. Every twentieth kill's files are
+copied and checked for integrity, so that the bot itself always has to recover the originals.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import os
+import random
+import shutil
+import sqlite3
+import tempfile
+from collections import Counter
+from contextlib import closing, suppress
+from itertools import chain
+from pathlib import Path
+
+from adapters.cli.main import cli
+from tests.bench.stage import PATIENCE_SECONDS, open_stage
+from tests.bench.talk import Verdicts
+
+CHATS = 20
+PRELOADED = ["adapters.cli.run", "adapters.telegram.adapter", "openai", "tiktoken", "tests.bench.stage"]
+
+
+def run_bot(folder, variables):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(variables)
+    with Path("log").open("a") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    cli(["run"])
+
+
+def is_intact(folder):
+    with tempfile.TemporaryDirectory() as copy:
+        for path in folder.glob("wellkept.db*"):
+            shutil.copy(path, copy)
+        with closing(sqlite3.connect(Path(copy, "wellkept.db"))) as db:
+            faults = db.execute("PRAGMA foreign_key_check").fetchall()
+            return db.execute("PRAGMA integrity_check").fetchall() == [("ok",)] and not faults
+
+
+async def write(stage, chat, rng, enough):
+    while not enough.is_set():
+        await asyncio.gather(*(stage.send(chat) for _ in range(rng.randint(1, 3))))
+
+
+async def main(options):
+    verdicts, rng, enough, checks = Verdicts(), random.Random(1), asyncio.Event(), []
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(PRELOADED)
+    async with open_stage(model_seconds=0.05) as stage:
+        writing = asyncio.gather(*(write(stage, chat, rng, enough) for chat in range(1, CHATS + 1)))
+        for number in range(options.kills + 1):
+            calls = stage.model.count
+            process = forks.Process(target=run_bot, args=(stage.folder, stage.environment(telegram__admins=1)))
+            process.start()
+            try:
+                if number == options.kills:
+                    enough.set()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(writing, PATIENCE_SECONDS)
+                    await asyncio.sleep(2)  # for an answer that comes once more
+                elif number % 10:
+                    await stage.model.received(calls + 1, PATIENCE_SECONDS)
+                await asyncio.sleep(rng.uniform(0, 0.5))
+                assert process.is_alive()
+            finally:
+                process.kill()
+                process.join()
+            if number % 20 == 0 or number == options.kills:
+                checks.append(is_intact(stage.folder))
+        stored = stage.stored()
+    asked = set(chain(*stage.asked.values()))
+    copies, answers = Counter(chain(*stored.values())), Counter(chain(*stage.answered.values()))
+    print(f"{options.kills} kills during {len(asked):,} messages:")
+    for what, count in {
+        "messages lost": len(asked - copies.keys()),
+        "stored twice": copies.total() - len(copies),
+        "never answered": len(asked - answers.keys()),
+        "chats stored out of order": sum(numbers != sorted(numbers) for numbers in stored.values()),
+        f"of {len(checks)} integrity checks failed": checks.count(False),
+    }.items():
+        verdicts.target(f"{count} {what}", "0", not count)
+    repeated = sum(count > 1 for count in answers.values())
+    print(f"  {repeated} messages were answered more than once, {repeated / options.kills:.1f} for each kill")
+    return verdicts
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    asyncio.run(main(parser.parse_args())).exit()

@@ -10,7 +10,7 @@ from adapters.console.rendering import EXCERPT_CHARS, excerpt
 from bot import audit
 from bot.memory.prompt import inspect
 from bot.recall import terms
-from storage import messages, sessions
+from storage import messages, sessions, summaries
 from storage.messages import Draft
 from storage.records import Kind
 from tests.console.harness import digest
@@ -95,7 +95,9 @@ async def test_a_rolled_up_summary_leads_to_its_parts(start, model, open_console
     console = await open_console(bot)
     rolled_up = await console.get((await console.get("/sessions/1/summaries")).link("Sources<"))
     assert "Made from these summaries" in rolled_up.text
-    assert "/summaries/1" in rolled_up.links
+    parts = await summaries.children(bot.db, int(rolled_up.url.rpartition("/")[2]))
+    assert [link for link in rolled_up.links if link.startswith("/summaries/")] == [f"/summaries/{p.id}" for p in parts]
+    assert len(parts) > 1
     assert "Correct the episode" in (await console.post(rolled_up.url, text="No")).text
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from adapters.cli.checks import existing_store, failure
 from adapters.findings import Finding
 from bot import work
+from bot.recall.engine import MODEL_KEY
 from bot.settings import Settings
 from storage import backup, jobs, meta, migrations
 from storage.cipher import cipher_for, new_cipher
@@ -27,7 +28,7 @@ async def check_store(settings: Settings) -> tuple[list[Finding], str | None]:
             if database.status == "failed":
                 return [database], None
             encryption = _encryption(await meta.get(db, "cipher") or "", settings.encryption_key)
-            return [database, encryption, await _jobs(db)], await meta.get(db, "embedding_model")
+            return [database, encryption, await _jobs(db)], await meta.get(db, MODEL_KEY)
     except StorageError as error:
         return [failure("Database", error)], None
 

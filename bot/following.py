@@ -36,7 +36,7 @@ async def deleted(core: Core, session_key: str, platform_ids: Collection[str]) -
 
 async def session_deleted(core: Core, session_key: str) -> None:
     if gone := await sessions.with_threads(core.db, session_key):
-        await erase(core, selection=Selection(spans=[wipe(core, space=s.space_key, session=s.key) for s in gone]))
+        await erase(core, selection=Selection(spans=[wipe(space=s.space_key, session=s.key) for s in gone]))
 
 
 async def removed_from(core: Core, space_key: str) -> None:

@@ -33,11 +33,23 @@ async def meet(core: Core, incoming: Incoming, role: Role, account: Account | No
     return Asker(core, session, account, role is Role.OPERATOR)
 
 
-async def note_handled(core: Core, incoming: Incoming) -> None:
+async def note_handled(asker: Asker, incoming: Incoming) -> None:
     """Of an event that is not stored, only the id is written, so that it is not dealt with twice."""
-    seconds = 2 * DAY_SECONDS + core.settings.discord.catch_up_hours * 3600
+    core = asker.core
+    expires_at = int(core.clock.now() + 2 * DAY_SECONDS + core.settings.discord.catch_up_hours * 3600)
     async with core.db.transaction() as tx:
-        await handled.add(tx, incoming.place.session, incoming.message_id, int(core.clock.now() + seconds))
+        await handled.add(tx, incoming.place.session, incoming.message_id, incoming.sent_at, expires_at)
+
+
+async def note_appearance(asker: Asker, incoming: Incoming) -> None:
+    """A command also shows that someone is in a group, and so may see what is said from then on."""
+    db = asker.core.db
+    if (
+        not incoming.place.private
+        and await people.first_appearance(db, asker.account.id, asker.session.space_id) is None
+    ):
+        async with db.transaction() as tx:
+            await people.note_appearance(tx, asker.account.id, asker.session.space_id, incoming.sent_at)
 
 
 async def introduce(tx: Transaction, asker: Asker, incoming: Incoming) -> None:
@@ -58,11 +70,11 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
     ask = Ask(account.id, outlet, quoted=incoming.quoted, attachments=incoming.attachments)
     quotes = incoming.quoted.message_id if incoming.quoted else None
     if not _is_on_record(asker, incoming):
-        await note_handled(core, incoming)
+        await note_handled(asker, incoming)
         ask.unrecorded = replace(unstored(chat, incoming.text), speaker=incoming.sender.name, quotes=quotes)
     else:
         async with core.db.transaction() as tx:
-            if await handled.seen_before(tx, asker.session.key, incoming.message_id):
+            if await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
                 return None
             await introduce(tx, asker, incoming)
             kind = Kind.OVERHEARD if incoming.forwarded else Kind.SAID
@@ -88,7 +100,7 @@ async def overhear(asker: Asker, incoming: Incoming) -> None:
         return
     quotes = incoming.quoted.message_id if incoming.quoted else None
     async with core.db.transaction() as tx:
-        if not await handled.seen_before(tx, asker.session.key, incoming.message_id):
+        if not await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
             await introduce(tx, asker, incoming)
             ids = [incoming.message_id, *incoming.album_ids]
             await record(tx, chat, asker.account, Kind.OVERHEARD, incoming.text, incoming.sent_at, ids, quotes=quotes)

@@ -124,6 +124,10 @@ class PlatformError(Exception):
     """The platform refused or could not be reached, after the adapter's own retries. The text is safe to log."""
 
 
+class UnreachableError(PlatformError):
+    """The platform did not answer, or is having trouble of its own. It may be back soon."""
+
+
 class Outlet(Protocol):
     """Where the answers to one event go. Any method but `typing` may raise PlatformError."""
 

@@ -82,12 +82,14 @@ class Reception:
         command, argument = parse(COMMANDS, incoming)
         if not role.is_let_in and not (command and command.rights is Rights.ANYONE and (account or place.private)):
             return await self._turn_away(incoming, role)
-        if not incoming.pressed and await handled.seen_before(core.db, place.session, incoming.message_id):
+        if not incoming.pressed and await handled.seen_before(
+            core.db, place.session, incoming.message_id, incoming.sent_at
+        ):
             return None
         asker = await intake.meet(core, incoming, role, account, session)
         if (verdict := self._rate(asker, command)) is not Verdict.PASS:
             self._activity.refused += 1
-            await intake.note_handled(core, incoming)
+            await intake.note_handled(asker, incoming)
             slow_down = _("You are writing faster than I may answer, so I did not keep that. Please wait a minute.")
             return Reply(slow_down) if verdict is Verdict.WARN else None
         return await self._serve(command, Call(asker, argument, incoming, outlet, self._turns, self._worker, COMMANDS))
@@ -100,10 +102,11 @@ class Reception:
                 self._activity.messages += 1
                 return await intake.take(call.asker, call.incoming, call.outlet, self._turns)
             self._activity.commands += 1
+            await intake.note_appearance(call.asker, call.incoming)
             outcome = self._spawn(self._run_slowly(command, call)) if command.slow else await run_command(command, call)
         except RefusedError as refusal:
             outcome = Reply(str(refusal))
-        await intake.note_handled(self._core, call.incoming)
+        await intake.note_handled(call.asker, call.incoming)
         return outcome
 
     async def _turn_away(self, incoming: Incoming, role: Role) -> Reply | None:

@@ -10,6 +10,7 @@ import re
 import threading
 import time
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 LOAD_SECONDS = 5.0
+CACHE_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"
+"""What tiktoken calls the vocabulary in its cache: the SHA-1 of its address."""
 CACHED_COUNTS = 50_000
 SLICE_CHARS = 20_000
 GAP = " … "
@@ -99,10 +102,12 @@ class _Loading:
     def __init__(self) -> None:
         self.tokenizer: Tokenizer | None = None
         self.encoding: Encoding | None = None
-        self.deadline = time.monotonic() + LOAD_SECONDS
         self.thread = threading.Thread(target=self._load, name="tokenizer", daemon=True)
         if "DATA_GYM_CACHE_DIR" not in os.environ:  # tiktoken's own choice is a temporary folder
             os.environ.setdefault("TIKTOKEN_CACHE_DIR", str(user_cache_path("wellkept") / "tiktoken"))
+        folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR", ""))
+        # Only a download can hang. Reading the cached file takes as long as a busy machine needs.
+        self.deadline = math.inf if Path(folder, CACHE_FILE).is_file() else time.monotonic() + LOAD_SECONDS
         self.thread.start()
 
     def _load(self) -> None:
@@ -118,7 +123,7 @@ _loading = cache(_Loading)
 
 
 async def load_tokenizer() -> Tokenizer:
-    """Waits LOAD_SECONDS at most, and gives the same answer for the life of the process."""
+    """Waits LOAD_SECONDS at most for a download, and gives the same answer for the life of the process."""
     loading = _loading()
     while loading.tokenizer is None:
         if loading.thread.is_alive() and time.monotonic() < loading.deadline:

@@ -98,9 +98,9 @@ async def tombstones_for(db: Reader, erased: Collection[Message]) -> list[Tombst
         session, sender, at = places[message.session_id], keys.get(message.account_id, BOT_KEY), message.sent_at
         ids = (message.platform_id, *parts[message.id])
         tombstones += [Tombstone(session.space_key, session.key, sender, each, at, at) for each in ids]
-        former_space, moved, former_id = (message.platform_id or "").partition(sessions.MOVED_MARK)
-        if moved:  # an older backup or export still has it under the group's former id
-            tombstones.append(Tombstone(former_space, former_space, sender, former_id, at, at))
+        former_space, *former = (message.platform_id or "").split(sessions.MOVED_MARK)
+        if former:  # an older backup or export still has it under its former id
+            tombstones.append(Tombstone(former_space, None, sender, former[0], at, at))
     return tombstones
 
 

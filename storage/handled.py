@@ -1,19 +1,25 @@
-"""Tells an event that a platform delivers again from a new one."""
+"""Tells an event that a platform delivers again from a new one.
+
+An id alone does not tell: with a new token, a Telegram bot's private chats count from 1 again.
+"""
 
 from storage.connection import Reader, Transaction
 
+SAME_TIME_SECONDS = 60
+"""The messages of an album are stored with the time of the first."""
 
-async def seen_before(db: Reader, session_key: str, platform_id: str) -> bool:
+
+async def seen_before(db: Reader, session_key: str, platform_id: str, sent_at: int) -> bool:
     """Whether it was stored, erased, or dealt with and not stored."""
-    found = await db.fetch(
-        """SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session_id WHERE s.key = ? AND m.platform_id = ?
-           UNION ALL SELECT 1 FROM message_parts p JOIN sessions s ON s.id = p.session_id
-                     WHERE s.key = ? AND p.platform_id = ?
-           UNION ALL SELECT 1 FROM tombstones WHERE session_key = ? AND platform_id = ?
-           UNION ALL SELECT 1 FROM handled WHERE session_key = ? AND platform_id = ?""",
+    times = await db.column(
+        """SELECT m.sent_at FROM messages m JOIN sessions s ON s.id = m.session_id WHERE s.key = ? AND m.platform_id = ?
+           UNION ALL SELECT m.sent_at FROM message_parts p JOIN sessions s ON s.id = p.session_id
+                     JOIN messages m ON m.id = p.message_id WHERE s.key = ? AND p.platform_id = ?
+           UNION ALL SELECT first_at FROM tombstones WHERE session_key = ? AND platform_id = ?
+           UNION ALL SELECT sent_at FROM handled WHERE session_key = ? AND platform_id = ?""",
         *[session_key, platform_id] * 4,
     )
-    return bool(found)
+    return any(abs(time - sent_at) <= SAME_TIME_SECONDS for time in times)
 
 
 async def was_not_stored(db: Reader, session_key: str, platform_id: str) -> bool:
@@ -21,9 +27,11 @@ async def was_not_stored(db: Reader, session_key: str, platform_id: str) -> bool
     return bool(await db.fetch(sql, session_key, platform_id))
 
 
-async def add(tx: Transaction, session_key: str, platform_id: str, expires_at: int) -> None:
+async def add(tx: Transaction, session_key: str, platform_id: str, sent_at: int, expires_at: int) -> None:
     await tx.execute(
-        "INSERT INTO handled VALUES (?, ?, ?) ON CONFLICT DO NOTHING", session_key, platform_id, expires_at
+        """INSERT INTO handled VALUES (?, ?, ?, ?) ON CONFLICT (session_key, platform_id)
+           DO UPDATE SET sent_at = excluded.sent_at, expires_at = excluded.expires_at""",
+        *(session_key, platform_id, sent_at, expires_at),
     )
 
 

@@ -17,6 +17,7 @@ from storage.records import (
     SessionId,
     SpaceId,
 )
+from storage.sessions import MOVED_MARK
 
 _SELECT = """
     SELECT m.id, m.space_id, m.session_id, m.account_id, a.name, m.kind, m.position, m.sent_at, m.platform_id,
@@ -72,17 +73,26 @@ async def append(tx: Transaction, session: Session, draft: Draft) -> MessageId:
 
 
 async def insert(tx: Transaction, session: Session, draft: Draft, position: int) -> MessageId:
+    """An older message with the same platform id gives it up: the platform has started counting again."""
     first_id, further_ids = next(iter(draft.platform_ids), None), draft.platform_ids[1:]
-    message_id: MessageId = await tx.value(
-        """INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes,
-                                 parent_id, text, terms, stamp, unanswered)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+    sql = """INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes,
+                                   parent_id, text, terms, stamp, unanswered)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id"""
+    values = (
         session.space_id, session.id, draft.account_id, draft.kind.value, position, draft.sent_at, first_id,
         draft.quotes, draft.parent_id, tx.seal(draft.text), tx.cipher.seal(draft.terms),
         await next_stamp(tx, session.space_id), int(draft.unanswered),
     )  # fmt: skip
+    message_id: MessageId = await tx.value(sql, *values)
+    if message_id is None:
+        await tx.execute(
+            "UPDATE messages SET platform_id = ? WHERE session_id = ? AND platform_id = ?",
+            *(MOVED_MARK.join([session.space_key, str(first_id), str(position)]), session.id, first_id),
+        )
+        message_id = await tx.value(sql, *values)
     await tx.execute_many(
-        "INSERT INTO message_parts VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        """INSERT INTO message_parts VALUES (?, ?, ?) ON CONFLICT (session_id, platform_id)
+           DO UPDATE SET message_id = excluded.message_id""",
         [(session.id, part, message_id) for part in further_ids],
     )
     return message_id

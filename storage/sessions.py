@@ -8,7 +8,7 @@ from storage.connection import Reader, Row, Transaction
 from storage.records import Account, AccountId, Audience, MessageId, Options, PersonId, Session, SessionId, SpaceId
 
 MOVED_MARK = "@"
-"""Joins a group's former key to the platform id of a message from before it became a supergroup."""
+"""Joins a space's key to a platform id that no longer holds, as after a group has become a supergroup."""
 
 _SELECT = """
     SELECT s.id, s.key, s.title, s.parent_key, s.options, s.last_position, s.window_from, s.open_from,

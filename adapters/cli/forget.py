@@ -105,7 +105,7 @@ async def _select(core: Core, request: Request) -> erasure.Selection:
         )
         return erasure.Selection({message.id for message in matches if since <= message.sent_at <= until})
     space = places[0].space_key if places else None
-    wipe = partial(erasure.wipe, core, space=space, session=request.session, since=since, until=until)
+    wipe = partial(erasure.wipe, space=space, session=request.session, since=since, until=until)
     spans = [wipe(account=account.key) for account in accounts] or [wipe()]
     if list(request.given) != ["person"]:
         return erasure.Selection(spans=spans)

@@ -8,7 +8,7 @@ import aiohttp
 import discord
 
 from bot.errors import OperatorError
-from bot.platform import PlatformError
+from bot.platform import PlatformError, UnreachableError
 
 PORTAL = "https://discord.com/developers/applications"
 TOKEN_FIX = f"Reset the token on the Bot page at {PORTAL}, and put the new one in DISCORD_TOKEN."
@@ -37,9 +37,10 @@ def platform_errors() -> Iterator[None]:
     except discord.Forbidden as error:
         raise ForbiddenError(f"Discord denied the bot a permission (code {error.code})") from None
     except discord.HTTPException as error:
-        raise PlatformError(f"Discord answered with HTTP {error.status} (code {error.code})") from None
+        kind = UnreachableError if isinstance(error, discord.DiscordServerError) else PlatformError
+        raise kind(f"Discord answered with HTTP {error.status} (code {error.code})") from None
     except (*_UNREACHABLE, discord.RateLimited, discord.InvalidData) as error:
-        raise PlatformError(f"Discord could not be reached ({type(error).__name__})") from None
+        raise UnreachableError(f"Discord could not be reached ({type(error).__name__})") from None
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from adapters.streaming import MAX_FLOOD_SECONDS, FloodError
 from adapters.telegram.pacing import Pacer
 from adapters.telegram.transport import READ_SECONDS, Transport
 from bot.errors import OperatorError
-from bot.platform import PlatformError
+from bot.platform import PlatformError, UnreachableError
 from bot.settings.schema import Telegram
 
 T = TypeVar("T")
@@ -64,10 +64,6 @@ class ConflictError(RejectedError):
 
 
 class TokenError(PlatformError):
-    pass
-
-
-class UnreachableError(PlatformError):
     pass
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot import spending, work
 from bot.core import Core
@@ -14,7 +14,19 @@ from bot.recall import terms
 from storage import erasure, facts, jobs, messages, mirror, reminders, replies, sessions, summaries, tombstones, usage
 from storage.connection import Reader, Transaction
 from storage.errors import StorageError
-from storage.records import AccountId, FactId, Kind, Layer, Message, MessageId, Mining, SessionId, SpaceId, SummaryId
+from storage.records import (
+    END_OF_TIME,
+    AccountId,
+    FactId,
+    Kind,
+    Layer,
+    Message,
+    MessageId,
+    Mining,
+    SessionId,
+    SpaceId,
+    SummaryId,
+)
 from storage.tombstones import Tombstone
 
 REPLAYABLE = 1000
@@ -62,7 +74,6 @@ class _Removal:
 
 
 def wipe(
-    core: Core,
     *,
     space: str | None = None,
     session: str | None = None,
@@ -70,9 +81,8 @@ def wipe(
     since: int = 0,
     until: int | None = None,
 ) -> Tombstone:
-    """A span for a Selection, by keys. It ends now at the latest."""
-    now = int(core.clock.now())
-    return Tombstone(space, session, account, None, since, now if until is None else min(until, now))
+    """A span for a Selection, by keys. Its end is left open, since a platform's clock may be ahead of ours."""
+    return Tombstone(space, session, account, None, since, END_OF_TIME if until is None else until)
 
 
 async def resolve(db: Reader, selection: Selection) -> list[Message]:
@@ -97,7 +107,7 @@ async def erase(core: Core, *, selection: Selection) -> Receipt:
         removal.erased |= {m.id: m for m in await messages.by_ids(tx, {*answers, *echoes, *alike})}
         await _delete_facts(tx, removal, selection.fact_ids)
         if not selection.expired:
-            await _bury(tx, selection, selected, removal)
+            await _bury(tx, selection, selected, removal, int(core.clock.now()))
         await _remove(tx, core, removal, removal.erased.values())
         if selection.spans:
             await erasure.clear_empty_titles(tx, {message.session_id for message in selected})
@@ -163,14 +173,17 @@ async def _delete_facts(tx: Transaction, removal: _Removal, fact_ids: Collection
         await messages.set_mining(tx, [m.id for m in sources if m.account_id == fact.account_id], Mining.VETOED)
 
 
-async def _bury(tx: Transaction, selection: Selection, selected: Sequence[Message], removal: _Removal) -> None:
+async def _bury(
+    tx: Transaction, selection: Selection, selected: Sequence[Message], removal: _Removal, now: int
+) -> None:
     """A span stands for the people's messages in it. The bot's can lie outside it, so each gets its own tombstone."""
     by_age = sorted(selected, key=lambda message: message.sent_at)
     spanned = {
         m.id for m in by_age[:-REPLAYABLE] if selection.spans and m.account_id and m.id not in selection.message_ids
     }
     singles = await erasure.tombstones_for(tx, [m for m in removal.erased.values() if m.id not in spanned])
-    await tombstones.add(tx, dict.fromkeys([*selection.spans, *singles]))
+    spans = [replace(span, last_at=min(span.last_at, now)) for span in selection.spans]
+    await tombstones.add(tx, dict.fromkeys([*spans, *singles]))
 
 
 async def _remove(tx: Transaction, core: Core, removal: _Removal, hinted_at: Collection[Message]) -> None:

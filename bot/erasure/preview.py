@@ -32,8 +32,8 @@ class Proposal:
     account_ids: list[AccountId] = field(default_factory=list)
     as_admin_of: SessionId | None = None
 
-    def selection(self, asker: Asker) -> Selection:
-        spans = [wipe(asker.core, **span) for span in self.spans]
+    def selection(self) -> Selection:
+        spans = [wipe(**span) for span in self.spans]
         return Selection({*self.ticked, *self.fixed}, spans, self.fact_ids, self.account_ids)
 
 
@@ -67,7 +67,7 @@ async def confirm(asker: Asker, preview_id: int | None) -> Reply:
     managed = await sessions.get(core.db, proposal.as_admin_of) if proposal.as_admin_of else None
     if managed and not await asker.is_admin(managed):
         raise RefusedError(_("Only an admin of that chat can confirm this."))
-    receipt = await erase(core, selection=proposal.selection(asker))
+    receipt = await erase(core, selection=proposal.selection())
     async with core.db.transaction() as tx:
         await listings.discard(tx, asker.account.id, KIND)
     if managed:
@@ -98,7 +98,7 @@ async def _show(asker: Asker, preview_id: int, proposal: Proposal, *, page: int,
     if proposal.choices:
         page = min(max(page, 0), (len(proposal.choices) - 1) // PAGE)
         lines += await _choices(asker, preview_id, proposal, page, buttons)
-    going = await resolve(db, proposal.selection(asker))
+    going = await resolve(db, proposal.selection())
     bots = sum(message.account_id is None for message in going)
     if going:
         counts = _counts(Receipt(len(going) - bots, bots))

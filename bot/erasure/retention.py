@@ -34,5 +34,5 @@ async def erase_if_still_removed(core: Core, space_id: SpaceId) -> float | None:
     grace_ends = removed_at + core.settings.memory.removal_grace_days * DAY_SECONDS
     if core.clock.now() < grace_ends:
         return grace_ends
-    await erase(core, selection=Selection(spans=[wipe(core, space=key)]))
+    await erase(core, selection=Selection(spans=[wipe(space=key)]))
     return None

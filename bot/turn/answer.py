@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from bot import spending
@@ -19,8 +18,9 @@ from bot.platform import Delivered, PlatformError, Reply
 from bot.turn.ask import Ask
 from bot.turn.attachments import Extras, read_own, read_quoted
 from bot.turn.context import reply_chain
+from bot.turn.delivery import Delivery
 from bot.turn.generation import Generation
-from bot.turn.keeping import keep_turn, sources_stand
+from bot.turn.keeping import keep_turn
 from bot.turn.without_model import what_memory_holds
 from storage import messages
 from storage.errors import StorageError
@@ -28,8 +28,6 @@ from storage.records import Message
 
 LONGEST_PAUSE_SECONDS = 30
 MOST_TRIES = 4
-RECHECK_SECONDS = 0.25
-"""How often a reply that is being written looks for erasures by the other bots on its database."""
 
 log = logging.getLogger(__name__)
 
@@ -42,15 +40,18 @@ class Answer:
         self._asked = asked
         self._outlet = asks[-1].outlet
         self._stopped = False
-        self._writing: asyncio.Task[None] | None = None
+        self._delivery: Delivery | None = None
         self._generation: Generation | None = None
         self._question = Question(asked)
-        self._delivered = Delivered((), "")
+
+    @property
+    def _delivered(self) -> Delivered:
+        return self._delivery.seen if self._delivery else Delivered((), "")
 
     def stop(self) -> None:
         self._stopped = True
-        if self._writing:
-            self._writing.cancel()
+        if self._delivery:
+            self._delivery.stop()
 
     async def give(self) -> bool:
         """False if an erasure or an edit reached its prompt: the answer is taken back, and is due again."""
@@ -87,7 +88,8 @@ class Answer:
             if not chat.core.models.configured:
                 return await what_memory_holds(self.asker, self._question)
             self._generation = generation = Generation(self.asker, self._question, watch)
-            await self._stream(generation, watch)
+            self._delivery = Delivery(chat.core.db, generation, watch)
+            await self._delivery.run(self._outlet)
         if generation.was_cut_short:
             return Reply(_("The answer reached its length limit. Ask me to go on if you want the rest."))
         return generation.toolbox.final
@@ -130,32 +132,6 @@ class Answer:
             off_record = chat.core.unrecorded.window(self.asker.account.id, chat.session.id, chat.core.clock.now())
         rejected = [last.replaces.id] if last.replaces else []
         return Question(parts, await reply_chain(chat, quotes, quoted), off_record, extras.pictures, rejected)
-
-    async def _stream(self, generation: Generation, watch: Watch) -> None:
-        """The model writes in a task of its own, so that stopping it simply ends the text."""
-        queue: asyncio.Queue[str | None] = asyncio.Queue()
-
-        async def pieces() -> AsyncIterator[str]:
-            db, recheck_at = self.asker.core.db, 0.0
-            while (piece := await queue.get()) is not None:
-                if db.is_shared and generation.prompt and time.monotonic() >= recheck_at:
-                    with suppress(StorageError):  # the end of the turn checks again
-                        if not await sources_stand(db, generation.prompt):
-                            watch.spoil()
-                    recheck_at = time.monotonic() + RECHECK_SECONDS
-                if watch.spoiled:
-                    return
-                yield piece
-
-        self._writing = writing = asyncio.create_task(generation.run(queue.put_nowait))
-        writing.add_done_callback(lambda _task: queue.put_nowait(None))
-        try:
-            self._delivered = await self._outlet.stream(pieces())
-        finally:
-            writing.cancel()
-            [outcome] = await asyncio.gather(writing, return_exceptions=True)
-        if isinstance(outcome, Exception):
-            raise outcome
 
     async def _take_back(self, message_ids: Sequence[str]) -> None:
         if message_ids:

@@ -191,6 +191,7 @@ CREATE INDEX tombstones_by_message ON tombstones (session_key, platform_id);
 CREATE TABLE handled (
     session_key TEXT NOT NULL,
     platform_id TEXT NOT NULL,
+    sent_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
     PRIMARY KEY (session_key, platform_id)
 );

@@ -109,7 +109,7 @@ async def test_a_group_that_hides_its_history_shows_a_newcomer_only_what_followe
     bot.telegram.admins.add((GROUP.space, TOMAS.id))
     await bot.say("the shed code was 1111", where=GROUP)
     await bot.go_quiet()
-    await bot.say("hello, I'm new", TOMAS, GROUP)
+    await bot.say("/help", TOMAS, GROUP)
     await bot.say("the shed code is 2222", where=GROUP)
     await bot.go_quiet()
     for command in ("/recall shed code", "/history", "/recall", "/admin summary"):

@@ -226,6 +226,12 @@ async def test_forget_me_leaves_no_name_and_the_next_message_is_taken(bot):
     assert (await bot.say("a fresh start")).text == "Noted."
 
 
+async def test_a_wipe_takes_a_message_that_the_platform_dated_ahead_of_the_bots_clock(bot):
+    await bot.say("the gnome is green", sent_at=int(bot.clock.now()) + 30)
+    await bot.forget("me")
+    assert await bot.stored() == []
+
+
 async def test_an_admin_who_has_lost_the_role_cannot_confirm(bot):
     bot.telegram.admins.add((GROUP.space, INES.id))
     await bot.say("hello there", TOMAS, GROUP)

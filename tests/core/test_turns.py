@@ -1,10 +1,11 @@
 import asyncio
+import itertools
 import logging
 import re
 
 import pytest
 
-from bot.platform import PlatformError, Quoted, Sender
+from bot.platform import PlatformError, Quoted, Sender, UnreachableError
 from tests.digests import copying
 from tests.standins.model import Answer, prompt_text
 from tests.support import GROUP, INES, NOTICE, TOMAS, Exchange, quoting, quoting_answer
@@ -153,6 +154,32 @@ async def test_a_reply_that_the_platform_refuses_is_not_remembered(bot, monkeypa
     await bot.say("hello there")
     assert await bot.stored() == ["hello there"]
     assert await bot.db.value("SELECT COUNT(*) FROM messages WHERE unanswered = 1") == 0
+
+
+async def test_an_answer_waits_for_a_platform_that_is_down_and_costs_one_call(bot, model, monkeypatch):
+    outages, stream = [UnreachableError("down")] * 2, Exchange.stream
+
+    async def unsteady(exchange, markdown):
+        if outages:
+            await anext(markdown)
+            raise outages.pop()
+        return await stream(exchange, markdown)
+
+    monkeypatch.setattr(Exchange, "stream", unsteady)
+    monkeypatch.setattr("bot.turn.delivery.RESEND_SECONDS", (0.01, 0.01))
+    model.script(Answer(chunks=["At ", "nine."]))
+    assert (await bot.say("when?")).text == "At nine."
+    assert await bot.stored() == ["when?", "At nine."]
+    assert model.count == 1
+
+
+async def test_ids_that_start_again_from_one_are_new_messages(bot):
+    for day in range(3):
+        bot.ids = bot.telegram.ids = itertools.count(1)
+        latest = await bot.say(f"day {day}")
+        bot.clock.advance(days=1)
+    await bot.forget("", quoted=quoting(latest))
+    assert await bot.stored() == ["day 0", "Noted.", "day 1", "Noted."]
 
 
 async def test_replying_to_a_message_brings_its_chain(start, model, last_prompt):

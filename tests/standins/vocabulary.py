@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-FILE_NAME = "fb374d419588a4632f3f557e76b4b70aebbca790"
+from bot.tokens import CACHE_FILE
 
 
 def is_at_hand():
-    return Path(os.environ.get("TIKTOKEN_CACHE_DIR", ""), FILE_NAME).is_file()
+    return Path(os.environ.get("TIKTOKEN_CACHE_DIR", ""), CACHE_FILE).is_file()
 
 
 def unreadable_cache(folder):
     """A value for TIKTOKEN_CACHE_DIR with which loading fails at once, so that the bot estimates."""
-    (folder / FILE_NAME).mkdir(parents=True, exist_ok=True)
+    (folder / CACHE_FILE).mkdir(parents=True, exist_ok=True)
     return str(folder)

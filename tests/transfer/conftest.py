@@ -69,9 +69,7 @@ class Store:
 
     async def wipe(self, **whose):
         account = await people.find(self.db, whose["account"]) if whose.keys() == {"account"} else None
-        selection = erasure.Selection(
-            spans=[erasure.wipe(self.core, **whose)], account_ids=[account.id] if account else []
-        )
+        selection = erasure.Selection(spans=[erasure.wipe(**whose)], account_ids=[account.id] if account else [])
         await erasure.erase(self.core, selection=selection)
 
     async def messages(self):

@@ -131,7 +131,7 @@ async def _from_form(page: Page) -> Preview:
         found = await erasure.find_words(core.db, page.text("words"), account_ids=account_ids, session_ids=session_ids)
         found, span = [message for message in found if since <= message.sent_at <= until], None
     else:
-        span = erasure.wipe(core, space=space, session=session, account=account, since=since, until=until)
+        span = erasure.wipe(space=space, session=session, account=account, since=since, until=until)
         found = await erasure.resolve(core.db, erasure.Selection(spans=[span]))
     if not found:
         raise RefusedError("No stored message matches, so there is nothing to forget.")

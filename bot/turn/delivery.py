@@ -1,0 +1,81 @@
+"""Carries the model's words to the platform as they come, and again if the platform could not be reached."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from bot.inflight import Watch
+from bot.platform import Delivered, Outlet, UnreachableError
+from bot.turn.generation import Generation
+from bot.turn.keeping import sources_stand
+from storage.connection import Database
+from storage.errors import StorageError
+
+RESEND_SECONDS = (1, 5, 15, *[60] * 14)
+"""The pauses before each further try at an answer of which nothing got through: about a quarter of an hour."""
+RECHECK_SECONDS = 0.25
+"""How often a reply that is being written looks for erasures by the other bots on its database."""
+
+
+class Delivery:
+    """The model writes in a task of its own, so that stopping it simply ends the text."""
+
+    def __init__(self, db: Database, generation: Generation, watch: Watch) -> None:
+        self.seen = Delivered((), "")
+        self._db = db
+        self._generation = generation
+        self._watch = watch
+        self._pieces: list[str] = []
+        self._news = asyncio.Event()
+        self._stopped = asyncio.Event()
+        self._writing = asyncio.create_task(generation.run(self._add))
+        self._writing.add_done_callback(lambda _task: self._news.set())
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._writing.cancel()
+
+    async def run(self, outlet: Outlet) -> None:
+        """Raises PlatformError, or the model's failure once the words before it are `seen`."""
+        try:
+            await self._send(outlet)
+        finally:
+            self._writing.cancel()
+            [outcome] = await asyncio.gather(self._writing, return_exceptions=True)
+        if isinstance(outcome, Exception):
+            raise outcome
+
+    async def _send(self, outlet: Outlet) -> None:
+        for seconds in RESEND_SECONDS:
+            with suppress(UnreachableError):
+                self.seen = await outlet.stream(self._text())
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), seconds)
+                return
+        self.seen = await outlet.stream(self._text())
+
+    def _add(self, piece: str) -> None:
+        self._pieces.append(piece)
+        self._news.set()
+
+    async def _text(self) -> AsyncIterator[str]:
+        given, recheck_at = 0, 0.0
+        while given < len(self._pieces) or not self._writing.done():
+            if given == len(self._pieces):
+                self._news.clear()
+                await self._news.wait()
+                continue
+            if self._db.is_shared and time.monotonic() >= recheck_at:
+                await self._recheck()
+                recheck_at = time.monotonic() + RECHECK_SECONDS
+            if self._watch.spoiled:
+                return
+            yield self._pieces[given]
+            given += 1
+
+    async def _recheck(self) -> None:
+        with suppress(StorageError):  # the end of the turn checks again
+            if self._generation.prompt and not await sources_stand(self._db, self._generation.prompt):
+                self._watch.spoil()

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import time
 
 from aiohttp import web
@@ -133,6 +133,8 @@ async def _from_form(page: Page) -> Preview:
     else:
         span = erasure.wipe(space=space, session=session, account=account, since=since, until=until)
         found = await erasure.resolve(core.db, erasure.Selection(spans=[span]))
+        # What is said after the preview was never shown, so it stays. A platform's clock may be ahead of ours.
+        span = replace(span, last_at=min(until, max([int(core.clock.now()), *(m.sent_at for m in found)])))
     if not found:
         raise RefusedError("No stored message matches, so there is nothing to forget.")
     return Preview.of(target, page.places.showable(found), span)

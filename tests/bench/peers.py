@@ -3,7 +3,8 @@
     uv run --with mem0ai==2.2.1 --with langchain-core==1.9.6 python -m tests.bench.peers
 
 The peers get each turn with its speaker's name. Their results are packed by wellkept's own packer, so only the
-ranking differs. Every text is embedded beforehand, so the times leave embedding out.
+ranking differs. Every text is embedded beforehand, so the times leave embedding out. They are processor
+times over all threads, which other load on the machine changes less than it does the clock.
 """
 
 import argparse
@@ -107,9 +108,9 @@ async def compare(chat, core, session, folder, shares, seconds):
         await search("wellkept", question["question"])
     for name in ("wellkept", *peers):
         for question in chat.questions:
-            start = time.perf_counter()
+            start = time.process_time()
             hits = await search(name, question["question"])
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(time.process_time() - start)
             _, held = pack(hits, BUDGET_TOKENS, core.tokenizer.count, ZONE, Speakers())
             shares[name].append(share_found(question, {labels[hit.message.id] for hit in held}))
 

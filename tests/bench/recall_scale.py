@@ -48,17 +48,19 @@ async def main(options):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             core = await stack.enter_async_context(open_core(settings_for(folder, options.embeddings, "hybrid", 4000)))
             stores[size] = (core, *await fill(core, folder, size))
-        milliseconds, recalled = {size: [] for size in SIZES}, {size: [] for size in SIZES}
+        milliseconds, working, recalled = ({size: [] for size in SIZES} for _ in range(3))
         for number in range(QUESTIONS + 1):
             for size, (core, session, questions) in stores.items():
-                start = time.perf_counter()
+                start, work_start = time.perf_counter(), time.process_time()
                 prompt = await inspect(core, session, questions[number])
                 milliseconds[size].append(1000 * (time.perf_counter() - start))
+                working[size].append(1000 * (time.process_time() - work_start))
                 recalled[size].append(len(prompt.recalled))
         for size, (first, *later) in milliseconds.items():
             print(
                 f"{size:,} messages: first prompt {first:.0f} ms, then median {np.median(later):.1f} ms and "
-                f"p95 {np.percentile(later, 95):.1f} ms; {np.mean(recalled[size]):.0f} messages recalled; "
+                f"p95 {np.percentile(later, 95):.1f} ms (processor time: median {np.median(working[size]):.1f}, "
+                f"p95 {np.percentile(working[size], 95):.1f}); {np.mean(recalled[size]):.0f} messages recalled; "
                 f"index {stores[size][0].recall.indexes.nbytes / 1e6:.0f} MB"
             )
         small, large = (np.median(milliseconds[size][1:]) for size in SIZES)

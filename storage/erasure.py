@@ -60,23 +60,24 @@ async def expired_by(db: Reader, before: int, *, account_id: AccountId) -> list[
     return await db.column("SELECT id FROM messages WHERE account_id = ? AND sent_at < ?", account_id, before)
 
 
-async def page(
-    db: Reader,
-    account_ids: Collection[AccountId] | None,
-    session_ids: Collection[SessionId] | None,
-    after: MessageId,
-    limit: int,
-) -> list[Message]:
-    """The next messages by these accounts, or in reply to them, in these sessions. None means any."""
-    conditions, arguments = "m.id > ?", list[object]([after])
+async def ids_within(
+    db: Reader, account_ids: Collection[AccountId] | None, session_ids: Collection[SessionId] | None
+) -> list[MessageId]:
+    """The messages by these accounts, or in reply to them, in these sessions. None means any."""
+    conditions, arguments = "1 = 1", list[object]()
     if account_ids is not None:
         own = "SELECT id FROM messages WHERE account_id IN ?"
-        conditions += f" AND m.id IN ({own} UNION SELECT id FROM messages WHERE parent_id IN ({own}))"
+        conditions += f" AND id IN ({own} UNION SELECT id FROM messages WHERE parent_id IN ({own}))"
         arguments += [list(account_ids)] * 2
     if session_ids is not None:
-        conditions += " AND m.session_id IN ?"
+        conditions += " AND session_id IN ?"
         arguments.append(list(session_ids))
-    return await messages.select(db, f"{conditions} ORDER BY m.id LIMIT ?", *arguments, limit)
+    return await db.column(f"SELECT id FROM messages WHERE {conditions}", *arguments)
+
+
+async def texts_and_terms(db: Reader, message_ids: Collection[MessageId]) -> list[tuple[MessageId, str, bytes]]:
+    rows = await db.fetch("SELECT id, text, terms FROM messages WHERE id IN ?", list(message_ids))
+    return [(row[0], db.unseal(row[1]), db.cipher.unseal(row[2])) for row in rows]
 
 
 async def attached_to(db: Reader, message_ids: Collection[MessageId]) -> list[Message]:

@@ -1,6 +1,6 @@
 """Forgetting. Every way of asking for it ends in `erase`."""
 
-from bot.erasure.matching import find_words, matcher
+from bot.erasure.matching import find_words
 from bot.erasure.operation import Receipt, Selection, discard, erase, reapply, resolve, revise, wipe
 from bot.erasure.scrubbing import scrub_if_owed
 
@@ -10,7 +10,6 @@ __all__ = [
     "discard",
     "erase",
     "find_words",
-    "matcher",
     "reapply",
     "resolve",
     "revise",

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 
 from bot.recall import terms
-from storage import erasure
+from storage import erasure, messages
 from storage.connection import Reader
 from storage.records import AccountId, Message, MessageId, SessionId
 
@@ -14,17 +14,25 @@ _UNSPACED = "\u0e00-\u19ff\u2e80-\ud7ff"
 _WORD_CHARACTER = rf"[^\W_{_UNSPACED}]"
 
 
-def matcher(words: str) -> Callable[[str], bool]:
-    """A text matches if it holds the phrase itself, or all of its content words in any form."""
-    phrase = r"\s+".join(map(re.escape, terms.fold(words).split()))
-    before = f"(?<!{_WORD_CHARACTER})" if re.match(_WORD_CHARACTER, words.strip()) else ""
-    after = f"(?!{_WORD_CHARACTER})" if re.match(_WORD_CHARACTER, words.strip()[-1:]) else ""
-    literal, wanted = re.compile(before + phrase + after), set(terms.words(words))
+class Words:
+    """A text holds them if it has the phrase itself, or all of its content words in any form."""
 
-    def matches(text: str) -> bool:
-        return bool(phrase and literal.search(terms.fold(text))) or bool(wanted and wanted <= set(terms.words(text)))
+    def __init__(self, words: str) -> None:
+        folded = terms.fold(words).strip()
+        before = f"(?<!{_WORD_CHARACTER})" if re.match(_WORD_CHARACTER, folded) else ""
+        after = f"(?!{_WORD_CHARACTER})" if re.match(_WORD_CHARACTER, folded[-1:]) else ""
+        self._first = "".join(folded.split()[:1])
+        self._phrase = re.compile(before + r"\s+".join(map(re.escape, folded.split())) + after)
+        self._terms = terms.hashes(words)
 
-    return matches
+    def are_in(self, text: str, stored_terms: bytes | None = None) -> bool:
+        if self._terms and self._terms <= (terms.hashes(text) if stored_terms is None else terms.decode(stored_terms)):
+            return True
+        folded = terms.fold(text)
+        return bool(self._first and self._first in folded and self._phrase.search(folded))
+
+    def among(self, page: Sequence[tuple[MessageId, str, bytes]]) -> list[MessageId]:
+        return [message_id for message_id, text, stored_terms in page if self.are_in(text, stored_terms)]
 
 
 async def find_words(
@@ -35,8 +43,10 @@ async def find_words(
     session_ids: Collection[SessionId] | None = None,
 ) -> list[Message]:
     """Among these accounts' messages and the replies to them, in these sessions. None means any."""
-    matches, found, after = matcher(words), [], MessageId(0)
-    while page := await erasure.page(db, account_ids, session_ids, after, _PAGE):
-        found += await asyncio.to_thread(lambda: [message for message in page if matches(message.text)])
-        after = page[-1].id
-    return sorted(found, key=lambda message: message.position)
+    wanted, found = Words(words), []
+    candidates = await erasure.ids_within(db, account_ids, session_ids)
+    for start in range(0, len(candidates), _PAGE):
+        found += await asyncio.to_thread(
+            wanted.among, await erasure.texts_and_terms(db, candidates[start : start + _PAGE])
+        )
+    return await messages.by_ids(db, found)

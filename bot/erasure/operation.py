@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot import spending, work
 from bot.core import Core
 from bot.erasure import tracing
+from bot.erasure.echoes import Echoes
 from bot.inflight import Holdings
 from bot.recall import terms
 from storage import erasure, facts, jobs, messages, mirror, reminders, replies, sessions, summaries, tombstones, usage
@@ -24,14 +24,12 @@ from storage.records import (
     MessageId,
     Mining,
     SessionId,
-    SpaceId,
     SummaryId,
 )
 from storage.tombstones import Tombstone
 
 REPLAYABLE = 1000
 """A wipe's newest messages get tombstones of their own, since a platform may deliver those again."""
-_COMPARED_BY_MEANING = 200
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +43,7 @@ class Selection:
     account_ids: Collection[AccountId] = ()
     """Accounts whose name, choices and traces go too."""
     expired: bool = False
-    """Retention keeps these out of a restore or an import by itself, so they leave no tombstones."""
+    """Past their retention. That keeps them out of a restore or an import too, so they need no tombstones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,18 +95,17 @@ async def erase(core: Core, *, selection: Selection) -> Receipt:
     """The caller has checked the asker's rights. The files are scrubbed shortly after, by a job."""
     first_look = await resolve(core.db, selection)
     chosen = [m for m in first_look if m.kind is not Kind.REPLY or m.id in selection.message_ids]
-    distinctive = await _distinctive(core, chosen)
-    alike = await _alike(core, chosen)
+    echoes = await Echoes.of(core, chosen, by_meaning=not selection.expired)
     async with core.db.transaction() as tx:
         removal = _Removal({message.id: message for message in await resolve(tx, selection)})
         selected = list(removal.erased.values())
         answers = [r for r, layers in (await tracing.readers(tx, selected)).items() if Layer.QUESTION in layers]
-        echoes = tracing.repeating(await tracing.exposed(tx, selected), distinctive)
-        removal.erased |= {m.id: m for m in await messages.by_ids(tx, {*answers, *echoes, *alike})}
+        repeating = await (echoes.with_a_trail if selection.expired else echoes.among_all)(tx, selected)
+        removal.erased |= {m.id: m for m in await messages.by_ids(tx, {*answers, *repeating})}
         await _delete_facts(tx, removal, selection.fact_ids)
         if not selection.expired:
             await _bury(tx, selection, selected, removal, int(core.clock.now()))
-        await _remove(tx, core, removal, removal.erased.values())
+        await _remove(tx, core, removal, taints=not selection.expired)
         if selection.spans:
             await erasure.clear_empty_titles(tx, {message.session_id for message in selected})
         if selection.account_ids:
@@ -128,16 +125,16 @@ async def reapply(core: Core, buried: Sequence[Tombstone]) -> Receipt:
 
 async def revise(core: Core, message: Message, text: str) -> None:
     """An edit forgets the old text and all that was made from it. A reply stays unless it repeats what was removed."""
-    removed = await _distinctive(core, [message]) - terms.hashes(text)
+    echoes = await Echoes.of(core, [message], kept=text, by_meaning=False)
     async with core.db.transaction() as tx:
         if not await messages.by_ids(tx, [message.id]):
             return
-        echoes = tracing.repeating(await tracing.exposed(tx, [message]), removed)
-        removal = _Removal({m.id: m for m in await messages.by_ids(tx, echoes)}, [message])
+        repeating = await messages.by_ids(tx, await echoes.among_all(tx, [message]))
+        removal = _Removal({reply.id: reply for reply in repeating}, [message])
         await tombstones.add(tx, await erasure.tombstones_for(tx, removal.erased.values()))
         await messages.rewrite(tx, message, text, terms.encode(text))
         await jobs.request(tx, work.EMBED, 0, core.clock.now())
-        await _remove(tx, core, removal, removal.touched if removed else [])
+        await _remove(tx, core, removal, taints=bool(echoes.marks))
         _clear_ram(core, removal)
     await _finish(core, removal)
 
@@ -147,23 +144,8 @@ async def discard(core: Core, reply: Message) -> None:
     removal = _Removal({reply.id: reply})
     async with core.db.transaction() as tx:
         await tombstones.add(tx, await erasure.tombstones_for(tx, [reply]))
-        await _remove(tx, core, removal, [])
+        await _remove(tx, core, removal, taints=False)
     await _finish(core, removal)
-
-
-async def _distinctive(core: Core, erased: Sequence[Message]) -> set[int]:
-    by_space: dict[SpaceId, list[Message]] = defaultdict(list)
-    for message in erased:
-        by_space[message.space_id].append(message)
-    return {term for space_id, held in by_space.items() for term in await core.recall.distinctive(space_id, held)}
-
-
-async def _alike(core: Core, erased: Sequence[Message]) -> set[MessageId]:
-    """The replies that repeat the meaning. Embedding is slow, so this is settled before the transaction."""
-    if not (erased and core.recall.embeds):
-        return set()
-    latest = list(await tracing.exposed(core.db, erased))[-_COMPARED_BY_MEANING:]
-    return await core.recall.similar(erased, list(dict.fromkeys([*await tracing.readers(core.db, erased), *latest])))
 
 
 async def _delete_facts(tx: Transaction, removal: _Removal, fact_ids: Collection[FactId]) -> None:
@@ -186,7 +168,7 @@ async def _bury(
     await tombstones.add(tx, dict.fromkeys([*spans, *singles]))
 
 
-async def _remove(tx: Transaction, core: Core, removal: _Removal, hinted_at: Collection[Message]) -> None:
+async def _remove(tx: Transaction, core: Core, removal: _Removal, *, taints: bool) -> None:
     """Removes the messages and what was derived from them, and asks for it to be made again from what remains."""
     gone = removal.touched
     if not (gone or removal.fact_ids):
@@ -197,10 +179,15 @@ async def _remove(tx: Transaction, core: Core, removal: _Removal, hinted_at: Col
     await messages.set_mining(tx, {source for fact in derived for source in fact.message_ids}, Mining.DUE)
     removal.reminders = await reminders.remove_made_by(tx, list(removal.erased))
 
-    readers = set(await tracing.readers(tx, hinted_at)).difference(removal.erased)
-    removal.changed += [reply for reply in await messages.by_ids(tx, readers) if not reply.tainted]
-    await replies.taint(tx, readers)
-    removal.summaries = await tracing.summaries_over(tx, removal.touched)
+    readers = await tracing.readers(tx, gone) if taints else {}
+    hinting = [
+        reply for reply in await messages.by_ids(tx, readers.keys() - removal.erased.keys()) if not reply.tainted
+    ]
+    await replies.taint(tx, [reply.id for reply in hinting])
+    removal.changed += hinting
+    # A fact may have been in every prompt for years. Only the talk right after a message is summarised again.
+    nearby = [reply for reply in hinting if Layer.WINDOW in readers[reply.id]]
+    removal.summaries = await tracing.summaries_over(tx, [*gone, *nearby])
     await erasure.delete(tx, removal.erased.values())
     await summaries.unwrite(tx, removal.summaries)
     await erasure.outdate_indexes(tx, {message.space_id for message in removal.touched})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.asker import Asker
-from bot.erasure.matching import find_words, matcher
+from bot.erasure.matching import Words, find_words
 from bot.erasure.preview import Proposal, offer
 from bot.errors import RefusedError
 from bot.language import _
@@ -25,7 +25,7 @@ async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) 
     clear = await find_words(core.db, words, account_ids=own, session_ids=within)
     if chat.place.private:  # imported chats hold other people's words too
         clear += await find_words(core.db, words, session_ids=await _imported(asker))
-    matches = matcher(words)
+    matches = Words(words).are_in
     stated = [f for f in await chat.facts(audience, own) if matches(f.claim.text) or matches(f.claim.topic)]
     sources = await messages.by_ids(core.db, [message_id for fact in stated for message_id in fact.message_ids])
     clear += [m for m in sources if m.account_id in own and (within is None or m.session_id in within)]

@@ -2,9 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from bot.recall import terms
 from storage import replies, summaries
 from storage.connection import Reader
 from storage.records import Layer, Message, MessageId, SessionId, SummaryId
@@ -45,10 +44,6 @@ async def exposed(db: Reader, erased: Iterable[Message]) -> dict[MessageId, byte
     for session_id, start in starts.items():
         found.update(await replies.terms_from(db, session_id, start))
     return found
-
-
-def repeating(candidates: Mapping[MessageId, bytes], distinctive: Collection[int]) -> set[MessageId]:
-    return {reply_id for reply_id, blob in candidates.items() if not terms.decode(blob).isdisjoint(distinctive)}
 
 
 async def summaries_over(db: Reader, changed: Iterable[Message]) -> dict[SummaryId, SessionId]:

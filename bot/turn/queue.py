@@ -110,7 +110,8 @@ class Turns:
 
         first = lane.asks[0]
         if first.unrecorded:
-            batch, asked = [first], [first.unrecorded]
+            batch = list(takewhile(lambda ask: ask.unrecorded and ask.account_id == first.account_id, lane.asks))
+            asked = [ask.unrecorded for ask in batch if ask.unrecorded]
         else:
             batch = _answered_together(lane.asks, waiting)
             asked = [stored[ask.message_id] for ask in batch if ask.message_id]

@@ -121,6 +121,40 @@ async def test_an_echo_is_followed_through_another_reply_into_another_chat(bot, 
     assert await bot.stored() == ["what is the safe word?", "say that again", "how is it outside?", "Nice weather."]
 
 
+async def test_an_everyday_word_alone_does_not_make_a_reply_an_echo(bot, model):
+    model.script("Noted.", "Good night!", "Take it at night, as you do.", "Zolvarin, then.")
+    for text in ("I take Zolvarin at night", "bye", "when?", "what?"):
+        await bot.say(text)
+    await bot.gateway.deleted("telegram:101", ["1"])
+    assert await bot.stored() == ["bye", "Good night!", "when?", "what?"]
+
+
+async def test_forgetting_a_fact_that_was_in_every_prompt_does_not_rewrite_every_summary(bot, model):
+    await bot.say("/remember I keep bees")
+    for number in range(6):
+        await bot.say("/reset")
+        await bot.say(f"talk {number}")
+    await bot.go_quiet()
+    calls = len(model.background)
+    await bot.forget("bees")
+    await bot.settle()
+    assert len(model.background) == calls
+
+
+async def test_retention_takes_a_newer_echo_and_spares_a_reply_that_shares_a_word_by_chance(start, model):
+    bot = await start(memory={"retention_days": 30})
+    await bot.say("my locker is 7741 beside the oven")
+    bot.clock.advance(days=20)
+    for question, answer in (("which locker?", "It is 7741."), ("how do I bake rye?", "In a hot oven.")):
+        await bot.say("/reset")
+        model.script(answer)
+        await bot.say(question)
+    bot.clock.advance(days=11)
+    await bot.settle()
+    assert await bot.stored() == ["which locker?", "how do I bake rye?", "In a hot oven."]
+    assert "hot oven" in (await bot.say("/recall oven")).text
+
+
 async def test_the_preview_ticks_clear_matches_only_and_the_selection_can_change(bot):
     for text in (
         "my old address was Elm Street 4",

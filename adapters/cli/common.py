@@ -3,12 +3,15 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 import click
 from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import Progress
 
 from adapters import logs
 from adapters.terminal.safety import one_line
@@ -81,3 +84,11 @@ def print_table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) 
             padding = " " * (width - cell_len(text))
             cells.append(padding + text if right else text + padding)
         click.echo("  ".join(cells).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

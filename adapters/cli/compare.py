@@ -10,8 +10,7 @@ from pathlib import Path
 
 import click
 
-from adapters.cli.common import current_settings, json_option, note, print_json, print_table
-from adapters.cli.transfer import _bar as progress_bar
+from adapters.cli.common import current_settings, json_option, note, print_json, print_table, progress_bar
 from adapters.importers.formats import import_files
 from adapters.terminal.safety import one_line
 from bot.comparison.costs import Costs

@@ -2,15 +2,11 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
-from adapters.cli.common import current_settings, note, with_core
+from adapters.cli.common import current_settings, note, progress_bar, with_core
 from adapters.importers.formats import import_files
 from adapters.terminal.safety import one_line
 from bot.clock import Clock
@@ -40,10 +36,10 @@ def import_(files: tuple[Path, ...], owner: str | None, summarise: bool, yes: bo
     async def work(core: Core) -> list[str]:
         if summarise and not core.settings.llm.model:
             raise OperatorError("--summarise needs a model. Set llm.model, or import without it.")
-        with _bar("Importing") as progress:
+        with progress_bar("Importing") as progress:
             report = await import_files(core, files, owner, progress)
         _describe(report)
-        with _bar("Embedding") as progress:
+        with progress_bar("Embedding") as progress:
             await finishing.embed(core, progress)
         for key in report.sessions:
             click.echo(one_line(key))
@@ -125,13 +121,5 @@ def _summarise(keys: list[str], agreed: bool) -> None:
     if not agreed and not sys.stdin.isatty():
         raise OperatorError("The import is done, but nothing was summarised. Add --yes to accept the estimate.")
     if agreed or click.confirm("Go ahead?", err=True):
-        with _bar("Summarising") as progress:
+        with progress_bar("Summarising") as progress:
             with_core(lambda core: finishing.summarise(core, work, progress))
-
-
-@contextmanager
-def _bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -73,7 +73,7 @@ class InteractionOutlet:
         """An unanswered placeholder would show the bot as thinking for fifteen minutes."""
         if self._placeholder_waits:
             with suppress(PlatformError):
-                await self._fill(_("This gets no answer of its own."))
+                await self._fill(_("I have no separate answer to this."))
 
     def _may_replace(self, reply: Reply) -> bool:
         holder = self._interaction.message

@@ -139,5 +139,5 @@ COMMANDS = (
         Rights.CHAT_ADMIN,
         Argument("scope", N_('"all" for every chat of this server or group'), choices=("here", "all")),
     ),
-    Command("admin export", N_("Send you the chats here that you can read"), export, Rights.CHAT_ADMIN, slow=True),
+    Command("admin export", N_("Get a copy of the chats here that you can read"), export, Rights.CHAT_ADMIN, slow=True),
 )

@@ -65,7 +65,7 @@ async def usage_lines(chat: Chat, scope: str, who: str) -> list[str]:
 
 def spent_phrase(spent: Spent, cap: int = 0) -> str:
     tokens = f"{spent.tokens:,} / {cap:,}" if cap else f"{spent.tokens:,}"
-    text = _("{tokens} tokens, calls: {calls}, {cached} of prompts cached").format(
+    text = _("{tokens} tokens (calls: {calls}; prompt tokens cached: {cached})").format(
         tokens=tokens, calls=spent.calls, cached=f"{spent.cached_share:.0%}"
     )
     return _("{spent}, cost {cost}").format(spent=text, cost=f"{spent.cost:.4f}") if spent.cost else text

@@ -31,10 +31,10 @@ async def link(call: Call) -> Reply:
     if issuer is None:
         raise RefusedError(_("That code is wrong, used or expired."))
     if issuer.person_id == joiner.person_id:
-        raise RefusedError(_("That code is this account's own, or one of a linked account."))
+        raise RefusedError(_("Send the code from an account that is not linked yet."))
     linked = listed(each.key for each in await people.accounts_of(core.db, issuer.person_id))
     return Reply(
-        _("Linked: {accounts}. They now share their private memory. /unlink parts them.").format(accounts=linked)
+        _("Linked: {accounts}. They now share their private memory. /unlink undoes that.").format(accounts=linked)
     )
 
 
@@ -57,5 +57,5 @@ COMMANDS = (
         link,
         argument=Argument("code", N_("the code that your other account got")),
     ),
-    Command("unlink", N_("Part this account from your others"), unlink),
+    Command("unlink", N_("Unlink this account from your others"), unlink),
 )

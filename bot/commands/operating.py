@@ -35,7 +35,7 @@ async def allow(call: Call) -> Reply:
 
 
 async def block(call: Call) -> Reply:
-    return Reply(_("{id} is blocked. What I hold of it stays.").format(id=await _set_rule(call, access.BLOCKED)))
+    return Reply(_("{id} is blocked. Nothing was erased.").format(id=await _set_rule(call, access.BLOCKED)))
 
 
 async def _set_rule(call: Call, rule: str) -> str:

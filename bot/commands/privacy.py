@@ -86,7 +86,7 @@ async def opt_out(call: Call) -> Reply:
         await people.choose(tx, call.asker.account.person_id, "opted_out", 1)
     return Reply(
         _("I will store nothing more that you say, in any chat. To erase what I already hold, send /forget me."),
-        (Button(_("Forget what you hold"), "/forget me"),),
+        (Button(_("Erase my data"), "/forget me"),),
     )
 
 
@@ -106,7 +106,7 @@ async def retention(call: Call) -> Reply:
         await jobs.request(tx, work.TIDY, 0, core.clock.now())
     chat = Chat(core, asker.session, await people.get(core.db, asker.account.id))
     return Reply(
-        f"{retention_sentence(chat.retention_days)} {_('This holds for yours in every chat, older ones too.')}"
+        f"{retention_sentence(chat.retention_days)} {_('Your choice applies to your messages in every chat, older ones too.')}"
     )
 
 
@@ -116,7 +116,7 @@ def retention_days(text: str) -> int | None:
 
 COMMANDS = (
     Command("privacy", N_("Say what I keep, for how long, and who sees it"), privacy, Rights.ANYONE),
-    Command("export", N_("Send you everything that I hold about you"), export, Rights.ANYONE, slow=True),
+    Command("export", N_("Get a copy of everything that I hold about you"), export, Rights.ANYONE, slow=True),
     Command(
         "private",
         N_("Chat for a while with nothing written to disk"),

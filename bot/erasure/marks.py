@@ -20,8 +20,9 @@ _EVERYDAY = """
     short show since small someone something sometimes soon sorry sound start still stop sure take talk tell thank
     thing think though three time today together tomorrow tonight try turn two understand use usually wait want way
     week well whole without wonder word work would write wrong yeah year yes yesterday yet
-    今天 明天 昨天 现在 时候 时间 可以 可能 需要 应该 知道 觉得 喜欢 谢谢 你好 好的 一下 一个 一些 一点 一起 一直 已经 因为 所以
-    但是 如果 怎么 问题 事情 东西 比较 非常 真的 还是 开始 之后 之前 最近 每天 晚上 早上 记得 告诉 帮我 看看 试试
+    今天 明天 昨天 现在 时候 时间 可以 可能 需要 应该 知道 觉得 喜欢 谢谢 你好 好的 一下 一个 一些 一点 一起
+    一直 已经 因为 所以 但是 如果 怎么 问题 事情 东西 比较 非常 真的 还是 开始 之后 之前
+    最近 每天 晚上 早上 记得 告诉 帮我 看看 试试
 """
 
 

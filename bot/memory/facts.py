@@ -4,7 +4,7 @@ Nothing is overwritten when a fact is superseded. So a newer fact that is hidden
 forgetting it brings the older one back.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from bot.chat import Chat
@@ -56,6 +56,12 @@ def standing(facts: Iterable[Fact], now: float) -> list[Standing]:
     return sorted((each for topic in by_topic.values() for each in topic), key=lambda each: each.fact.claim.stated_at)
 
 
+def touches(fact: Fact, words: Collection[str]) -> bool:
+    """By substring, which is quick enough for every fact on every turn."""
+    text = fact.claim.text.casefold()
+    return any(word in text for word in words)
+
+
 def render_facts(
     chat: Chat, speakers: Speakers, facts: Sequence[Fact], question: str, budget: int
 ) -> tuple[str, list[Fact]]:
@@ -63,9 +69,9 @@ def render_facts(
     asked = set(terms.words(question))
 
     def priority(fact: Fact) -> tuple[object, ...]:
-        claim, text = fact.claim, fact.claim.text.casefold()
+        claim = fact.claim
         own = chat.asker is not None and fact.person_id == chat.asker.person_id
-        return any(word in text for word in asked), own, claim.pinned, claim.importance, claim.stated_at
+        return touches(fact, asked), own, claim.pinned, claim.importance, claim.stated_at
 
     room, zone = budget - _FRAME_TOKENS, chat.zone
     lines: dict[Fact, str] = {}

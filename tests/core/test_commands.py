@@ -169,7 +169,9 @@ async def test_usage_comes_from_the_apis_figures(start, model):
     bot = await start(llm={"input_price": 1000, "cached_price": 100, "output_price": 2000})
     model.script(Answer("Noted.", usage=(1000, 750, 50)))
     await bot.say("hello there")
-    assert "You, today: 1,050 tokens, calls: 1, 75% of prompts cached, cost 0.4250" in (await bot.say("/usage")).text
+    assert (
+        "You, today: 1,050 tokens (calls: 1; prompt tokens cached: 75%), cost 0.4250" in (await bot.say("/usage")).text
+    )
     assert "You, today: 0 tokens" in (await bot.say("/usage", TOMAS)).text
 
 

@@ -9,6 +9,7 @@ from adapters.console.visits import Asked
 from bot.chat import Chat
 from bot.errors import RefusedError
 from bot.memory.budget import usual_budget
+from bot.memory.facts import touches
 from bot.memory.prompt import Prompt, inspect
 from bot.memory.quoting import block
 from bot.recall import terms
@@ -72,8 +73,11 @@ def _shares(prompt: Prompt, budget: int) -> dict[str, Share]:
 def _reasons(fact: Fact, wanted: set[str]) -> list[str]:
     """What `render_facts` ranks by."""
     claim = fact.claim
-    touched = any(word in claim.text.casefold() for word in wanted)
-    return [*["shares words"] * touched, *["pinned"] * claim.pinned, f"importance {claim.importance} of 5"]
+    return [
+        *["shares words"] * touches(fact, wanted),
+        *["pinned"] * claim.pinned,
+        f"importance {claim.importance} of 5",
+    ]
 
 
 def _request(page: Page, prompt: Prompt, *, withhold_facts: bool) -> list[tuple[str, str, int]]:

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from adapters.console.page import MOST_QUESTION_CHARS, Page, redirect
 from adapters.console.visits import Asked
-from bot.erasure import matcher
+from bot.erasure import Words
 from bot.recall import terms
 from bot.recall.engine import Query
 from storage import browsing
@@ -27,7 +27,7 @@ async def show(page: Page) -> web.Response:
         audience = Audience(tuple({room.space.id for room in rooms}), frozenset(room.id for room in rooms))
         query = Query(asked.text, core.clock.now(), page.zone, around=False)
         hits = await core.recall.search(query, audience, MOST_HITS)
-        matches = matcher(asked.text)
+        matches = Words(asked.text).are_in
         stated = [fact for fact in await browsing.facts_in(core.db, audience.session_ids) if matches(fact.claim.text)]
     return page.render(
         "search",

@@ -102,7 +102,7 @@ async def _show(asker: Asker, preview_id: int, proposal: Proposal, *, page: int,
     bots = sum(message.account_id is None for message in going)
     if going:
         counts = _counts(Receipt(len(going) - bots, bots))
-        lines.append(_("I would forget {counts}, and all that I made from them.").format(counts=counts))
+        lines.append(_("I would forget {counts}, and any echoes, facts and summaries.").format(counts=counts))
     elif not proposal.choices:
         lines.append(_("I hold no messages there."))
     lines.append(_("This cannot be undone. Send /confirm to go ahead, or /cancel."))

@@ -37,7 +37,7 @@ NOTE, SECRET = re.compile(r"note(\d+)"), re.compile(r"zebra\d+x\d+x")
 
 def parrot(request):
     prompt = prompt_text(request)
-    asked = NOTE.findall(prompt.rpartition("[Now:")[2])
+    asked = NOTE.findall(re.split(r"\[Now:|</\w+>", prompt)[-1])  # the new text follows the clock and all memory
     words = [*(f"answer{number}" for number in asked), *set(SECRET.findall(prompt))]
     return Answer(f"Seen: {' '.join(words)}.", delay=MODEL_SECONDS)
 

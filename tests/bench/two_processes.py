@@ -43,7 +43,8 @@ def parrot(request):
 
 
 def answered_in(text):
-    return [int(number) for number in re.findall(r"answer(\d+)", text)]
+    """A preview of an erasure quotes replies, and is not one."""
+    return [int(number) for number in re.findall(r"answer(\d+)", text)] if text.startswith("Seen") else []
 
 
 def inversions(numbers):

@@ -7,6 +7,7 @@ savepoint in the group, and none returns before the group is on disk.
 import asyncio
 import json
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from storage.connection import Database, Row, Transaction
 from storage.errors import BusyError, FullError, StorageError
 
 BUSY_TIMEOUT_SECONDS = 15.0
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+_PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 
 
 class SQLite(Database):
@@ -160,12 +161,27 @@ async def _connect(path: Path) -> aiosqlite.Connection:
     with _explained(path):
         connection = await aiosqlite.connect(path, isolation_level=None, timeout=BUSY_TIMEOUT_SECONDS)
     try:
+        await _switch_to_wal(connection, path)
         for pragma in _PRAGMAS:
             await _fetch(connection, path, f"PRAGMA {pragma}")
     except BaseException:
         await connection.close()
         raise
     return connection
+
+
+async def _switch_to_wal(connection: aiosqlite.Connection, path: Path) -> None:
+    """When two processes do this to a new file at once, SQLite fails one of them without waiting."""
+    deadline = time.monotonic() + BUSY_TIMEOUT_SECONDS
+    while True:
+        try:
+            await _fetch(connection, path, "PRAGMA journal_mode = WAL")
+        except BusyError:
+            if time.monotonic() >= deadline:
+                raise
+            await asyncio.sleep(0.02)
+        else:
+            return
 
 
 async def _fetch(connection: aiosqlite.Connection, path: Path, sql: str, arguments: Sequence[object] = ()) -> list[Row]:

@@ -1,6 +1,9 @@
 """SQLite's files, and the mirror of the tombstones beside them."""
 
+import asyncio
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -83,3 +86,13 @@ async def test_a_deleted_mirror_is_written_again(db, database_url):
     mirror.path_for(database_url).unlink()
     await mirror.sync(db, database_url)
     assert mirror.read(database_url) == [FIRST]
+
+
+async def test_a_new_file_that_another_process_is_setting_up_is_waited_for(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "new.db", isolation_level=None)) as first:
+        first.execute("BEGIN IMMEDIATE")
+        asyncio.get_running_loop().call_later(0.2, first.execute, "ROLLBACK")
+        db = await open_database(str(path))
+    journal_mode = await db.value("PRAGMA journal_mode")
+    await db.close()
+    assert journal_mode == "wal"

@@ -1,13 +1,14 @@
 """SIGKILL at random moments, while 20 chats send one to three messages at a time to a model that takes 50 ms.
 
-Nine kills in ten come up to half a second after the process's first model call, and the others while it starts.
-People go on writing while it is down. Each process is forked from one that has imported the libraries already, which
-saves seconds a start, and then runs `wellkept run`. A last one answers what is left. Every twentieth kill's files are
-copied and checked for integrity, so that the bot itself always has to recover the originals.
+Nine kills in ten come up to half a second after the process's 21st model call, and the others while it starts.
+People go on writing while it is down. Each process is forked from one that has imported the libraries already, and
+runs `wellkept run` with estimated token counts; both save time at each start. A last one answers what is left. After
+every twentieth kill, a copy of the files is checked for integrity, so that the bot itself has to recover the originals.
 """
 
 import argparse
 import asyncio
+import logging
 import multiprocessing
 import os
 import random
@@ -22,9 +23,10 @@ from pathlib import Path
 from adapters.cli.main import cli
 from tests.bench.stage import PATIENCE_SECONDS, open_stage
 from tests.bench.talk import Verdicts
+from tests.standins import vocabulary
 
 CHATS = 20
-PRELOADED = ["adapters.cli.run", "adapters.telegram.adapter", "openai", "tiktoken", "tests.bench.stage"]
+PRELOADED = ["adapters.cli.run", "adapters.telegram.adapter", "openai", "httpcore2", "tiktoken", "tests.bench.stage"]
 
 
 def run_bot(folder, variables):
@@ -53,13 +55,16 @@ async def write(stage, chat, rng, enough):
 
 async def main(options):
     verdicts, rng, enough, checks = Verdicts(), random.Random(1), asyncio.Event(), []
+    logging.getLogger("aiohttp.server").disabled = True  # each kill cuts the stand-ins off in mid-answer
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(PRELOADED)
     async with open_stage(model_seconds=0.05) as stage:
         writing = asyncio.gather(*(write(stage, chat, rng, enough) for chat in range(1, CHATS + 1)))
+        no_vocabulary = {"TIKTOKEN_CACHE_DIR": vocabulary.unreadable_cache(stage.folder / "tiktoken")}
+        variables = stage.environment(telegram__admins=1, log__level="error") | no_vocabulary
         for number in range(options.kills + 1):
             calls = stage.model.count
-            process = forks.Process(target=run_bot, args=(stage.folder, stage.environment(telegram__admins=1)))
+            process = forks.Process(target=run_bot, args=(stage.folder, variables))
             process.start()
             try:
                 if number == options.kills:
@@ -68,7 +73,7 @@ async def main(options):
                         await asyncio.wait_for(writing, PATIENCE_SECONDS)
                     await asyncio.sleep(2)  # for an answer that comes once more
                 elif number % 10:
-                    await stage.model.received(calls + 1, PATIENCE_SECONDS)
+                    await stage.model.received(calls + CHATS + 1, PATIENCE_SECONDS)
                 await asyncio.sleep(rng.uniform(0, 0.5))
                 assert process.is_alive()
             finally:

@@ -2,8 +2,8 @@
 
 The chat runs three times: with short replies, with long ones, and in sittings of 1 to 15 turns with hours between.
 Background work is done between turns and is not timed. The summary model writes every word that it is allowed.
-Memory's size is the whole request less the persona and the new message. The last 100 turns alternate with turns 101
-to 200 of a second bot, so that both meet the same load on the machine.
+Memory's size is the whole request less what a bot without memory sends: the persona, the clock and the new message.
+The last 100 turns alternate with turns 101 to 200 of a second bot, so that both meet the same load on the machine.
 """
 
 import argparse
@@ -40,7 +40,8 @@ class LongChat:
         self.extending += self._previous is not None and prompt[: len(self._previous) - 1] == self._previous[:-1]
         self._previous = prompt
         count = bot.core.tokenizer.count
-        given = (bot.settings.bot.persona, prompt[-1]["content"].splitlines()[-1])
+        clock, *_, question = prompt[-1]["content"].splitlines()
+        given = (f"{bot.settings.bot.persona}\n\n{clock}", question)
         whole = sum(count(message["content"]) + MESSAGE_OVERHEAD_TOKENS for message in prompt)
         self.memory_tokens.append(whole - sum(count(text) + MESSAGE_OVERHEAD_TOKENS for text in given))
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
-from storage import messages
+from storage import messages, replies
 from storage.connection import Reader, Row
 from storage.records import AccountId, Message, SessionId
 
@@ -101,18 +101,19 @@ async def all_messages(db: Reader, last_id: int) -> AsyncIterator[Record]:
         )
         sources = await _by_first_column(
             db,
-            """SELECT r.reply_id, r.layer, s.key, r.first_position, r.last_position FROM reply_sources r
-               JOIN sessions s ON s.id = r.session_id WHERE r.reply_id IN ? ORDER BY 2, 3, 4, 5""",
+            """SELECT r.reply_id, r.layer, s.key, r.first_position, r.last_position, r.singles FROM reply_sources r
+               JOIN sessions s ON s.id = r.session_id WHERE r.reply_id IN ?""",
             page,
         )
         reminders = await _by_first_column(
             db, "SELECT message_id, text, due_at, language FROM reminders WHERE message_id IN ? ORDER BY id", page
         )
         for message_id, text, platform_id, *rest in page:
+            spans = sorted((*row[:2], *span) for row in sources[message_id] for span in replies.spans(*row[2:]))
             yield _record("session position sent_at account kind quotes parent_position tainted mining", rest) | {
                 "text": db.unseal(text),
                 "platform_ids": [platform_id, *(part for (part,) in parts[message_id])] if platform_id else [],
-                "sources": [_record("layer session first_position last_position", s) for s in sources[message_id]],
+                "sources": [_record("layer session first_position last_position", span) for span in spans],
                 "reminders": [
                     _record("text due_at language", (db.unseal(r[0]), *r[1:])) for r in reminders[message_id]
                 ],

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass
 
-from storage import access, messages, people, summaries
+from storage import access, messages, people, replies, summaries
 from storage.connection import Reader, Transaction
 from storage.records import (
     POSITIONS_PER_SECOND,
@@ -142,12 +142,8 @@ async def insert(tx: Transaction, rows: Sequence[Placed]) -> None:
         [(row.session.id, part, row.session.id, row.position) for row in rows for part in row.platform_ids[1:]],
     )
     await tx.execute_many(
-        f"INSERT INTO reply_sources VALUES (({_AT_POSITION}), ?, ?, ?, ?)",
-        [
-            (row.session.id, row.position, span.layer.value, span.session_id, span.first_position, span.last_position)
-            for row in rows
-            for span in row.sources
-        ],
+        f"INSERT INTO reply_sources VALUES (({_AT_POSITION}), ?, ?, ?, ?, ?)",
+        [(row.session.id, row.position, *columns) for row in rows for columns in replies.packed(row.sources)],
     )
     last_positions: dict[SessionId, int] = {}
     for row in rows:

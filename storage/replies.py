@@ -1,26 +1,43 @@
 """What each reply's prompt drew on."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from storage import messages
-from storage.connection import Reader, Transaction
+from storage.connection import Reader, Row, Transaction
 from storage.records import AccountId, Layer, Message, MessageId, SessionId, Source
 
 
-async def record(tx: Transaction, reply_id: MessageId, sources: Iterable[Source]) -> None:
-    await tx.execute_many(
-        "INSERT INTO reply_sources VALUES (?, ?, ?, ?, ?)",
-        [(reply_id, s.layer.value, s.session_id, s.first_position, s.last_position) for s in set(sources)],
-    )
+def packed(drawn_on: Iterable[Source]) -> list[Row]:
+    """The columns after the reply's id. A row for each recalled message would be most of the database."""
+    rows: list[Row] = []
+    singles = defaultdict(list)
+    for source in set(drawn_on):
+        if source.first_position == source.last_position:
+            singles[source.layer, source.session_id].append(source.first_position)
+        else:
+            rows.append((source.layer.value, source.session_id, source.first_position, source.last_position, ""))
+    for (layer, session_id), positions in singles.items():
+        first, last = min(positions), max(positions)
+        rows.append((layer.value, session_id, first, last, " ".join(str(p - first) for p in sorted(positions))))
+    return rows
+
+
+def spans(first_position: int, last_position: int, singles: str) -> list[tuple[int, int]]:
+    """The first and last position of each source in a row."""
+    positions = [first_position + int(distance) for distance in singles.split()]
+    return [(position, position) for position in positions] or [(first_position, last_position)]
+
+
+async def record(tx: Transaction, reply_id: MessageId, drawn_on: Iterable[Source]) -> None:
+    rows = [(reply_id, *row) for row in packed(drawn_on)]
+    await tx.execute_many("INSERT INTO reply_sources VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 async def sources(db: Reader, reply_id: MessageId) -> list[Source]:
-    rows = await db.fetch(
-        """SELECT layer, session_id, first_position, last_position FROM reply_sources WHERE reply_id = ?
-           ORDER BY first_position""",
-        reply_id,
-    )
-    return [Source(Layer(row[0]), *row[1:]) for row in rows]
+    sql = "SELECT layer, session_id, first_position, last_position, singles FROM reply_sources WHERE reply_id = ?"
+    found = [Source(Layer(row[0]), row[1], *span) for row in await db.fetch(sql, reply_id) for span in spans(*row[2:])]
+    return sorted(found, key=lambda source: source.first_position)
 
 
 async def drawing_on(
@@ -28,11 +45,16 @@ async def drawing_on(
 ) -> list[tuple[MessageId, Source]]:
     """Each reply, in any session, with a source that overlaps this span."""
     rows = await db.fetch(
-        """SELECT reply_id, layer, first_position, last_position FROM reply_sources
+        """SELECT reply_id, layer, first_position, last_position, singles FROM reply_sources
            WHERE session_id = ? AND last_position >= ? AND first_position <= ?""",
         *(session_id, first_position, last_position),
     )
-    return [(row[0], Source(Layer(row[1]), session_id, row[2], row[3])) for row in rows]
+    return [
+        (row[0], Source(Layer(row[1]), session_id, first, last))
+        for row in rows
+        for first, last in spans(*row[2:])
+        if last >= first_position and first <= last_position
+    ]
 
 
 async def carried_to(db: Reader, session_id: SessionId, position: int) -> dict[SessionId, int]:
@@ -47,10 +69,10 @@ async def carried_to(db: Reader, session_id: SessionId, position: int) -> dict[S
 
 
 async def terms_from(db: Reader, session_id: SessionId, position: int) -> list[tuple[MessageId, bytes]]:
-    """The terms of the session's replies and corrections from a position on, in order."""
+    """The terms of the session's replies, jottings and corrections from a position on, in order."""
     rows = await db.fetch(
-        """SELECT id, terms FROM messages WHERE session_id = ? AND position >= ? AND kind IN ('reply', 'correction')
-           ORDER BY position""",
+        """SELECT id, terms FROM messages WHERE session_id = ? AND position >= ?
+           AND kind IN ('reply', 'jotting', 'correction') ORDER BY position""",
         session_id,
         position,
     )

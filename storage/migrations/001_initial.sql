@@ -97,13 +97,14 @@ CREATE TABLE message_parts (
 );
 CREATE INDEX message_parts_by_message ON message_parts (message_id);
 
--- What a reply's prompt drew on, as spans of a session. A single message is a span of one.
+-- What a reply's prompt drew on, as spans of a session. The single messages of one layer and session share a row.
 CREATE TABLE reply_sources (
     reply_id BIGINT NOT NULL REFERENCES messages (id) ON DELETE CASCADE,
     layer TEXT NOT NULL,
     session_id BIGINT NOT NULL REFERENCES sessions (id),
     first_position BIGINT NOT NULL,
-    last_position BIGINT NOT NULL
+    last_position BIGINT NOT NULL,
+    singles TEXT NOT NULL -- their distances from first_position; empty if the whole span is meant
 );
 CREATE INDEX reply_sources_by_reply ON reply_sources (reply_id);
 CREATE INDEX reply_sources_by_span ON reply_sources (session_id, last_position, first_position);

@@ -1,16 +1,18 @@
 """The SQL of copying a SQLite store, of checking a copy, and of what a restored one takes over from the old."""
 
+import json
 import sys
-from collections.abc import AsyncIterator, Collection
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from storage import facts, messages, meta, people, tombstones
+from storage import access, facts, messages, meta, people, sessions, tombstones
 from storage.connection import Database, Reader, Transaction
 from storage.errors import StorageError
 from storage.opening import connect
-from storage.records import AccountId, Mining
+from storage.records import AccountId, Mining, Options, PersonId
 from storage.tombstones import Tombstone
 
 _IN_USE_BYTE = 128
@@ -26,6 +28,13 @@ class Wishes:
     """Account keys."""
     vetoed: list[tuple[str, int]]
     """The session key and the position of each message whose fact was deleted."""
+    retention_days: dict[str, int]
+    """By account key."""
+    options: dict[str, Options]
+    """By session key."""
+    persons: dict[str, PersonId]
+    """Whose each account is, which tells the links that were undone."""
+    blocked: list[str]
 
 
 @asynccontextmanager
@@ -71,15 +80,33 @@ async def wishes(db: Reader) -> Wishes:
     vetoed = await db.fetch(
         "SELECT s.key, m.position FROM messages m JOIN sessions s ON s.id = m.session_id WHERE m.mining = 'vetoed'"
     )
+    accounts = await db.fetch(
+        "SELECT a.key, p.id, p.opted_out, p.retention_days FROM accounts a JOIN people p ON p.id = a.person_id"
+    )
     return Wishes(
         [tombstone for _, tombstone in await tombstones.after(db, 0)],
-        await db.column("SELECT a.key FROM accounts a JOIN people p ON p.id = a.person_id WHERE p.opted_out = 1"),
+        [key for key, _, opted_out, _ in accounts if opted_out],
         [(row[0], row[1]) for row in vetoed],
+        {key: days for key, _, _, days in accounts if days},
+        {key: Options(**json.loads(chosen)) for key, chosen in await db.fetch("SELECT key, options FROM sessions")},
+        {key: person_id for key, person_id, _, _ in accounts},
+        await access.keys_with(db, access.BLOCKED),
     )
 
 
 async def take_over(tx: Transaction, wishes: Wishes) -> None:
-    """Applies the opt-outs and the deletions of facts. Tombstones take a full erasure, which is the caller's."""
+    """Of two choices, the more private holds. Erasing by tombstones and by retention is left to the caller."""
+    await _unlink_again(tx, wishes.persons)  # first, since the choices below are a person's, not an account's
+    for key in wishes.blocked:
+        await access.set_rule(tx, key, access.BLOCKED)
+    for key, days in wishes.retention_days.items():
+        account = await people.ensure(tx, key)
+        await people.choose(tx, account.person_id, "retention_days", _shortest(days, account.retention_days))
+    for session in await sessions.everywhere(tx):
+        then, now = session.options, wishes.options.get(session.key, session.options)
+        if now != then:
+            shortest, listening = _shortest(then.retention_days, now.retention_days), then.listening and now.listening
+            await sessions.set_options(tx, session.id, replace(then, retention_days=shortest, listening=listening))
     for key in wishes.opted_out:
         await people.choose(tx, (await people.ensure(tx, key)).person_id, "opted_out", 1)
     for session_key, position in wishes.vetoed:
@@ -91,6 +118,20 @@ async def take_over(tx: Transaction, wishes: Wishes) -> None:
         )
         await facts.remove(tx, [fact.id for fact in await facts.made_from(tx, newly)])
         await messages.set_mining(tx, newly, Mining.VETOED)
+
+
+async def _unlink_again(tx: Transaction, persons: Mapping[str, PersonId]) -> None:
+    """The largest set of a person's accounts that is still linked stays together."""
+    for person_id in await tx.column("SELECT person_id FROM accounts GROUP BY person_id HAVING COUNT(*) > 1"):
+        accounts = [account for account in await people.accounts_of(tx, person_id) if account.key in persons]
+        sizes = Counter(persons[account.key] for account in accounts)
+        for account in accounts:
+            if persons[account.key] != max(sizes, key=sizes.__getitem__):
+                await people.unlink(tx, account)
+
+
+def _shortest(*periods: int | None) -> int | None:
+    return min(filter(None, periods), default=None)
 
 
 async def without_messages(db: Reader, account_keys: Collection[str]) -> list[AccountId]:

@@ -84,7 +84,10 @@ def restore(file: Path) -> None:
     restored = asyncio.run(backups.restore(settings, file, Clock()))
     note(f"Restored {file}. Messages erased again because they were forgotten since: {restored.erased:,}.")
     if not restored.old_was_readable:
-        note("The old database was missing or damaged, so opt-outs and deleted facts since the backup are not known.")
+        note(
+            "The old database was missing or damaged, so these are as in the backup: "
+            "opt-outs, retention periods, deleted facts, listening, blocks and linked accounts."
+        )
     if restored.set_aside:
         note(f"The old database is {restored.set_aside}. Days until it is removed: {settings.storage.set_aside_days}.")
 

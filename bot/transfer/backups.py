@@ -8,6 +8,7 @@ from pathlib import Path
 from bot import erasure, work
 from bot.clock import Clock
 from bot.core import open_core
+from bot.erasure.retention import erase_expired
 from bot.errors import OperatorError
 from bot.settings import Settings
 from bot.transfer import set_asides
@@ -123,6 +124,7 @@ async def _catch_up(settings: Settings, staged: Path, wishes: Wishes | None, clo
         await erasure.erase(
             core, selection=erasure.Selection(account_ids=await backup.without_messages(core.db, wiped))
         )
+        await erase_expired(core)  # retention leaves no tombstones
         async with core.db.transaction() as tx:
             await backup.mirror_again(tx)
         await core.db.scrub()

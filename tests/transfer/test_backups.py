@@ -7,12 +7,14 @@ from contextlib import closing
 import pytest
 
 from bot import erasure
+from bot.erasure.retention import erase_expired
 from bot.errors import OperatorError
 from bot.settings import Settings
 from bot.transfer import backups
 from bot.transfer.set_asides import remove_expired_set_asides
-from storage import backup, facts, people
+from storage import access, backup, facts, people, sessions
 from storage.errors import BusyError, StorageError
+from storage.records import Options
 from tests.transfer import history
 from tests.transfer.samples import INES, SUPERGROUP, T0, TOMAS
 
@@ -84,6 +86,42 @@ async def test_opt_outs_deleted_facts_and_forget_me_hold(store, saved):
     assert (await people.find(store.db, "telegram:3")).opted_out
     assert [fact.claim.text for fact in await facts.of_person(store.db, ines.id)] == ["Ines plays the oboe"]
     assert f"Live {TOMAS}".encode() not in store.raw()
+
+
+@pytest.mark.parametrize("whose", ["person", "chat"])
+async def test_what_retention_erased_stays_erased_and_the_period_holds(store, saved, whose):
+    if whose == "person":
+        await store.choose(INES, "retention_days", 1)
+    else:
+        async with store.db.transaction() as tx:
+            await sessions.set_options(tx, (await sessions.find(tx, INES)).id, Options(retention_days=1))
+    await erase_expired(store.core)
+    left = await store.texts()
+    await restore(store, saved)
+    assert await store.texts() == left
+    assert (b"Zolvarin" in store.raw(), "I have a spade" in left) == (False, True)
+    chooser = await people.find(store.db, INES) if whose == "person" else (await sessions.find(store.db, INES)).options
+    assert chooser.retention_days == 1
+
+
+async def test_the_more_private_choice_outlives_a_restore(store, tmp_path):
+    await history.fill(store)
+    await store.choose(INES, "retention_days", 200)
+    async with store.db.transaction() as tx:
+        await people.link(tx, await people.find(tx, INES), await people.ensure(tx, "terminal:me"))
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    await store.choose(INES, "retention_days", 300)
+    async with store.db.transaction() as tx:
+        await people.unlink(tx, await people.find(tx, INES))
+        await access.set_rule(tx, "telegram:3", access.BLOCKED)
+        await sessions.set_options(tx, (await sessions.find(tx, INES)).id, Options())
+    await store.choose(INES, "opted_out", 1)
+    await restore(store, path)
+    ines, other, third = [await people.find(store.db, key) for key in (INES, "discord:7", "terminal:me")]
+    assert ines.person_id != other.person_id == third.person_id
+    assert (ines.opted_out, other.opted_out, ines.retention_days) == (True, False, 200)
+    assert await access.keys_with(store.db, access.BLOCKED) == [TOMAS, "telegram:3"]
+    assert (await sessions.find(store.db, INES)).options == Options(strategy="window", persona="Be a pirate")
 
 
 async def test_restore_refuses_while_the_bot_runs(store, saved):

@@ -1,6 +1,6 @@
 """Seals every private value under another key."""
 
-from storage import jobs, meta
+from storage import jobs, meta, migrations
 from storage.cipher import Cipher
 from storage.connection import Database, Transaction
 
@@ -16,8 +16,10 @@ _SEALED_COLUMNS = {
 async def rekey(db: Database, cipher: Cipher, now: float) -> None:
     """One transaction, so that a crash leaves the store whole under one of the keys. The caller then scrubs."""
     columns: dict[str, list[str]] = {}
+    own_tables = migrations.table_names(migrations.steps())  # another program may share the database
     for table, column in await db.fetch(_SEALED_COLUMNS[db.dialect]):
-        columns.setdefault(table, []).append(column)
+        if table in own_tables:
+            columns.setdefault(table, []).append(column)
     async with db.transaction() as tx:
         for table, names in columns.items():
             await _reseal(tx, table, names, cipher)

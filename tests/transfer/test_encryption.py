@@ -10,6 +10,7 @@ from bot.errors import OperatorError
 from bot.transfer.encryption import encrypt
 from storage import jobs
 from storage.errors import BusyError, StorageError
+from tests.databases import any_database_url, postgres_url  # noqa: F401
 from tests.transfer import history
 
 KEY, NEW_KEY = "a key of sixteen letters", "another long enough key"
@@ -87,3 +88,17 @@ async def test_a_kill_leaves_the_store_whole_under_one_key(new_store, module, st
     store.variables["WELLKEPT_KEY"] = key
     assert await (await store.open()).export() == before
     assert bool(await jobs.find(store.db, work.SCRUB, 0)) == (key == NEW_KEY)
+
+
+async def test_another_programs_table_is_left_alone(new_store, any_database_url):  # noqa: F811
+    store = await new_store(storage={"url": any_database_url})
+    await history.fill(store)
+    before, binary = await store.texts(), "BLOB" if store.db.dialect == "sqlite" else "BYTEA"
+    async with store.db.transaction() as tx:
+        await tx.execute(f"CREATE TABLE avatars (id BIGINT, picture {binary})")
+        await tx.execute("INSERT INTO avatars VALUES (1, ?)", b"a picture")
+    await store.close()
+    store.variables["WELLKEPT_KEY"] = KEY
+    assert await encrypt(store.settings, 0)
+    await store.open()
+    assert (await store.db.value("SELECT picture FROM avatars"), await store.texts()) == (b"a picture", before)

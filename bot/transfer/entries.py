@@ -17,7 +17,8 @@ BATCH_MESSAGES = 500
 BATCH_CHARS = 1_000_000
 MADE_UP_ID = "export:"
 _REMEMBERED_IDS = 50_000
-_COMMAND = re.compile(r"\s*(?:@[^/\n]{1,40}\s)?/(\w{1,32})(?:@\w+)?(?:\s+|$)", re.ASCII)
+_COMMAND = re.compile(r"\s*(?:@[^/\n]{1,40}\s)?/((?a:[A-Za-z]\w{0,31}))(?a:@\w+)?(?:\s+|$|(?=[^\x00-\x7f]))")
+"""All that the bot runs as a command, with the mention that an adapter would have taken off."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,10 @@
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from bot.commands.dispatch import parse
+from bot.commands.table import COMMANDS
 from bot.recall.query import Query
 from bot.transfer import entries
 from bot.transfer.chats import Skip
@@ -114,6 +117,18 @@ async def test_a_forgotten_message_its_answer_and_the_command_stay_out(store):
     )
     assert await store.texts() == ["which reed?", "A soft reed."]
     assert report.skipped == {Skip.FORGOTTEN: 1, Skip.DERIVED: 2, Skip.COMMAND: 1}
+
+
+@pytest.mark.parametrize("mention", ["", "@bot\u3000"])
+async def test_what_the_bot_takes_for_a_command_stays_out_with_its_answer(store, mention):
+    commands = ["/forget保险箱", "/forget\u3000保险箱", "\u3000/Forget 保险箱", "/recall\xa0safe", "/forget：保险箱"]
+    talk = ["/usr/bin is missing", "/2 of them", "/保险箱"]
+    assert [t for t in commands + talk if parse(COMMANDS, SimpleNamespace(text=t, forwarded=False))[0]] == commands
+    lines = [(1, mention + text) for text in talk]
+    for text in (*commands, "/forget@bot保险箱"):
+        lines += (1, mention + text), (BOT, "This would go: 保险箱")
+    await store.load(telegram(*(said(n, *line) for n, line in enumerate([*lines, (1, "/ask二胡?")], 1))))
+    assert await store.texts() == [*(mention + text for text in talk), "二胡?"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from bot import audit, erasure
 from bot.clock import minute
 from bot.core import Core
 from bot.errors import OperatorError
+from bot.transfer.chats import is_private
 from storage import people, sessions
 from storage.errors import StorageError
 from storage.records import END_OF_TIME, Account, Message, Session
@@ -86,7 +87,7 @@ async def _preview(request: Request, core: Core) -> erasure.Selection | None:
 
 def _quote(core: Core, message: Message, session: Session) -> tuple[str, str, str]:
     """Other people's private chats stay closed. The terminal's are the operator's own."""
-    readable = not session.owner_id or session.key.startswith("terminal:") or core.settings.console.show_private
+    readable = not is_private(session) or session.key.startswith("terminal:") or core.settings.console.show_private
     text = f"{message.speaker or 'Bot'}: {message.text[:SHOWN_CHARS]}" if readable else "(in a private chat)"
     return minute(message.sent_at, ZoneInfo(core.settings.bot.timezone)), session.key, text
 

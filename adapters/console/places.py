@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from aiohttp import web
 
 from bot.core import Core
+from bot.transfer.chats import is_private
 from storage import browsing, sessions
 from storage.records import Fact, Message, Session, SessionId, SpaceId
 
@@ -77,7 +78,7 @@ class Places:
         stored, names = await sessions.everywhere(core.db), await browsing.space_names(core.db)
         places = cls({}, {})
         for session in stored:
-            space_id, private = session.space_id, session.owner_id is not None
+            space_id, private = session.space_id, is_private(session)
             if space_id not in places.spaces:
                 closed = private and not core.settings.console.show_private
                 name = f"Private space {space_id}" if closed else names.get(space_id) or session.space_key

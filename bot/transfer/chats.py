@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from storage.records import Session
+
+FOREIGN = "import:"
+
 
 class Skip(StrEnum):
     """Why a message was left out. The value follows a count in the report."""
@@ -57,12 +61,17 @@ class Chat:
     @property
     def foreign(self) -> bool:
         """Whether it took place where this bot has never been."""
-        return self.session.startswith("import:")
+        return self.session.startswith(FOREIGN)
 
 
 def foreign_key(name: str, owner: str | None) -> str:
     """The key of a chat between two people or with another assistant. Each owner gets a copy of their own."""
-    return f"import:{name}@{owner}" if owner else f"import:{name}"
+    return f"{FOREIGN}{name}@{owner}" if owner else FOREIGN + name
+
+
+def is_private(session: Session) -> bool:
+    """A personal chat that was imported is private even if nobody was named as its owner."""
+    return session.owner_id is not None or session.key.startswith(FOREIGN)
 
 
 @dataclass(slots=True)

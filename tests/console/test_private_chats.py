@@ -4,13 +4,15 @@ import pytest
 
 from bot import audit
 from bot.platform import Place, Sender
-from storage import people, sessions
+from bot.recall import terms
+from storage import messages, people, sessions
+from storage.records import Kind
 from tests.console.harness import digest, garden_talk
 from tests.support import GROUP, INES
 
 QUENTIN = Sender("777", "Quentin")
 DIARY = Place("telegram:777", None, "Nightjar diary")
-SECRETS = re.compile("quentin|nightjar|zolvarin|theremin|ottoline", re.IGNORECASE)
+SECRETS = re.compile("quentin|nightjar|zolvarin|theremin|ottoline|perpetua|gazpacho", re.IGNORECASE)
 
 
 async def confide(bot, model):
@@ -26,7 +28,14 @@ async def confide(bot, model):
     assert "theremin" in str(model.replies[-1])
     async with bot.db.transaction() as tx:
         await sessions.ensure(tx, "import:Ottoline@telegram:101", await people.find(tx, "telegram:101"))
-    await audit.record(bot.core, "cli", "forget", "import:Ottoline@telegram:101")
+        unowned = await sessions.ensure(tx, "import:Perpetua", "import:Perpetua", title="Perpetua")
+        text, friend = "Gazpacho needs tomatoes", await people.ensure(tx, "telegram:778", "Perpetua")
+        await people.note_appearance(tx, friend.id, unowned.space_id, 1)
+        await messages.append(
+            tx, unowned, messages.Draft(friend.id, Kind.OVERHEARD, text, terms.encode(text), 1, ["1"])
+        )
+    for key in ("import:Ottoline@telegram:101", unowned.key):
+        await audit.record(bot.core, "cli", "forget", key)
 
 
 async def everything_shown(console):
@@ -72,7 +81,9 @@ async def test_a_fact_shared_into_a_group_is_counted_but_withheld(closed):
     shown = await closed.post("/inspector", scope="session:1", question="What about tomatoes?")
     assert "1 fact shared out of a private chat" in shown.text
     assert "withheld by the console" in shown.text
-    reply = await closed.get(f"/messages/{await closed.core.db.value('SELECT MAX(id) FROM messages')}")
+    reply = await closed.get(
+        f"/messages/{await closed.core.db.value('SELECT MAX(id) FROM messages WHERE session_id = 1')}"
+    )
     assert "shared out of a private chat" in reply.text
     assert set(re.findall(r"/sessions/(\d+)", reply.html)) == {"1"}
 

@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.standins.embeddings import EmbeddingsServer
-from tests.transfer.samples import SUPERGROUP, said, telegram
+from tests.transfer.samples import SUPERGROUP, conversation, said, telegram
 
 KEY = "a key of sixteen letters"
 
@@ -60,3 +60,10 @@ async def test_export_backup_encrypt_and_restore(wellkept):
         assert (await wellkept.call(*command)).status == 0
         assert b"Okonedo" not in wellkept.stored_bytes()
     assert (await wellkept.call("export")).out == exported.read_text()
+
+
+async def test_forget_quotes_no_personal_chat_even_if_it_has_no_owner(wellkept):
+    (wellkept.folder / "conversations.json").write_text(json.dumps([conversation()]))
+    await wellkept.call("import", "conversations.json")
+    shown = (await wellkept.call("forget", "--words", "oboe", stdin="n\n")).out
+    assert ("(in a private chat)" in shown, "reed" in shown) == (True, False)

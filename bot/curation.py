@@ -27,11 +27,11 @@ PINNED_IMPORTANCE = 5
 async def pin_fact(
     chat: Chat, author: Account, text: str, platform_id: str | None = None, *, like: Claim | None = None
 ) -> None:
-    """`like` passes on the topic and the sharing of a fact that this one corrects."""
+    """`like` passes on the date, the topic and the sharing of a fact that this one corrects."""
     _check_length(text, MOST_FACT_CHARS)
     ensure_recording(chat)
     now = int(chat.core.clock.now())
-    claim = replace(like or Claim("", 0), text=text, stated_at=now, importance=PINNED_IMPORTANCE, pinned=True)
+    claim = replace(like or Claim("", now), text=text, importance=PINNED_IMPORTANCE, pinned=True)
     async with chat.core.db.transaction() as tx:
         note_id = await record(tx, chat, author, Kind.NOTE, text, now, [platform_id or _own_id()])
         await facts.add(tx, author.id, chat.session.id, claim, [note_id])

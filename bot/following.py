@@ -1,31 +1,53 @@
 """Keeps memory in step with the platform: edits, deletions, the bot's removal, and a group's change of id."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from bot import work
+from bot.access import role_of
 from bot.chat import Chat
+from bot.commands.dispatch import parse
+from bot.commands.table import COMMANDS
 from bot.core import Core
+from bot.curation import MOST_FACT_CHARS
 from bot.erasure import Selection, erase, revise, wipe
 from bot.intake import account_key
 from bot.platform import Incoming
-from storage import access, jobs, messages, people, sessions, spaces
+from storage import access, facts, jobs, messages, people, sessions, spaces
 from storage.records import Kind
 
 
 async def edited(core: Core, incoming: Incoming) -> None:
     session = await sessions.find(core.db, incoming.place.session)
     found = await messages.by_platform_ids(core.db, session.id, [incoming.message_id]) if session else []
-    if not (session and found) or found[0].kind not in (Kind.SAID, Kind.OVERHEARD):
-        return
-    message = found[0]
-    if message.text == incoming.text or message.platform_id != incoming.message_id:
-        return  # a link's preview, or a later picture of an album
-    chat = Chat(core, session, await people.find(core.db, account_key(incoming)))
-    is_command = incoming.text.startswith("/") and not message.text.startswith("/")
-    if chat.records and not is_command and len(incoming.text) <= core.settings.limits.message_chars:
-        await revise(core, message, incoming.text)
-    else:  # the new text may not be stored, and the old is no longer what they say
+    if not (session and found) or found[0].platform_id != incoming.message_id:
+        return  # not stored, or a later picture of an album
+    message, (command, argument) = found[0], parse(COMMANDS, incoming)
+    name, text = (command.name, argument) if command else ("ask", incoming.text)
+    if message.text == text or (message.kind is Kind.NOTE and name in ("remind", "memory")):
+        return  # a link's preview, or a command that an edit does not run again
+    account = await people.find(core.db, account_key(incoming))
+    chat = Chat(core, session, account)
+    is_pin = message.kind is Kind.NOTE
+    longest = MOST_FACT_CHARS if is_pin else core.settings.limits.message_chars
+    role = await role_of(core, incoming.place, incoming.sender.id, incoming.sender.roles)
+    if not (
+        account
+        and role.is_let_in
+        and chat.records
+        and len(text) <= longest
+        and name == ("remember" if is_pin else "ask")
+    ):
+        # The new text may not be stored, and the old is no longer what they say.
         await erase(core, selection=Selection([message.id]))
+        return
+    pins = await facts.made_from(core.db, [message.id]) if is_pin and text else []
+    await revise(core, message, text)
+    for pin in pins[:1]:
+        async with core.db.transaction() as tx:
+            if await messages.by_ids(tx, [message.id]):
+                claim = replace(pin.claim, text=text, topic="", exclusive=False)
+                await facts.add(tx, account.id, session.id, claim, [message.id])
 
 
 async def deleted(core: Core, session_key: str, platform_ids: Collection[str]) -> None:

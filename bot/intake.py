@@ -4,17 +4,16 @@ from dataclasses import replace
 
 from bot.access import Role
 from bot.asker import Asker
-from bot.clock import DAY_SECONDS
 from bot.core import Core
 from bot.errors import RefusedError
 from bot.language import _
 from bot.memory import episodes
 from bot.memory.prompt import unstored
 from bot.platform import Incoming, Outlet
-from bot.recording import record
+from bot.recording import note_unstored, record
 from bot.turn.ask import Ask
 from bot.turn.queue import Turns
-from storage import handled, people, sessions
+from storage import handled, people, sessions, spaces
 from storage.connection import Transaction
 from storage.records import Account, Kind, Session
 
@@ -34,11 +33,8 @@ async def meet(core: Core, incoming: Incoming, role: Role, account: Account | No
 
 
 async def note_handled(asker: Asker, incoming: Incoming) -> None:
-    """Of an event that is not stored, only the id is written, so that it is not dealt with twice."""
-    core = asker.core
-    expires_at = int(core.clock.now() + 2 * DAY_SECONDS + core.settings.discord.catch_up_hours * 3600)
-    async with core.db.transaction() as tx:
-        await handled.add(tx, incoming.place.session, incoming.message_id, incoming.sent_at, expires_at)
+    async with asker.core.db.transaction() as tx:
+        await note_unstored(tx, asker.chat, [incoming.message_id, *incoming.album_ids], incoming.sent_at)
 
 
 async def note_appearance(asker: Asker, incoming: Incoming) -> None:
@@ -59,6 +55,8 @@ async def introduce(tx: Transaction, asker: Asker, incoming: Incoming) -> None:
         await people.ensure(tx, account.key, incoming.sender.name)
     if place.title and place.title != session.title:
         await sessions.ensure(tx, session.key, place.space or account, title=place.title, space_title=place.space_title)
+    if session.removed_at and incoming.sent_at > session.removed_at:  # the notice of the bot's return was missed
+        await spaces.mark_present(tx, session.space_key)
     if not place.private:
         await people.note_appearance(tx, account.id, session.space_id, incoming.sent_at)
 
@@ -71,7 +69,7 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
     quotes = incoming.quoted.message_id if incoming.quoted else None
     if not _is_on_record(asker, incoming):
         await note_handled(asker, incoming)
-        ask.unrecorded = replace(unstored(chat, incoming.text), speaker=incoming.sender.name, quotes=quotes)
+        ask.unrecorded = replace(unstored(chat, _text(incoming)), speaker=incoming.sender.name, quotes=quotes)
     else:
         async with core.db.transaction() as tx:
             if await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
@@ -80,11 +78,9 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
             kind = Kind.OVERHEARD if incoming.forwarded else Kind.SAID
             ids = [incoming.message_id, *incoming.album_ids]
             ask.message_id = await record(
-                tx, chat, account, kind, incoming.text, incoming.sent_at, ids, quotes=quotes, unanswered=True
+                tx, chat, account, kind, _text(incoming), incoming.sent_at, ids, quotes=quotes, unanswered=True
             )
-            if not account.greeted:
-                ask.greets = True
-                await people.mark_greeted(tx, account.id)
+            ask.notice = await _notice(tx, account)
     turns.add(asker.session.id, ask)
     return ask
 
@@ -103,8 +99,23 @@ async def overhear(asker: Asker, incoming: Incoming) -> None:
         if not await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
             await introduce(tx, asker, incoming)
             ids = [incoming.message_id, *incoming.album_ids]
-            await record(tx, chat, asker.account, Kind.OVERHEARD, incoming.text, incoming.sent_at, ids, quotes=quotes)
+            await record(tx, chat, asker.account, Kind.OVERHEARD, _text(incoming), incoming.sent_at, ids, quotes=quotes)
             await episodes.close_if_long(tx, chat)
+
+
+async def _notice(tx: Transaction, account: Account) -> str:
+    """What someone should hear once, as the bot starts to store their words."""
+    if account.unrecorded_until:
+        await people.set_unrecorded_until(tx, account.person_id, 0)
+        return _("Private mode has ended, so I remember again from this message on. /forget erases it.")
+    if not account.greeted:
+        await people.mark_greeted(tx, account.id)
+        return _("I remember what you say to me. /privacy says what I keep, and /forget erases it.")
+    return ""
+
+
+def _text(incoming: Incoming) -> str:
+    return f"[forwarded] {incoming.text}" if incoming.forwarded and incoming.text else incoming.text
 
 
 def _is_on_record(asker: Asker, incoming: Incoming) -> bool:

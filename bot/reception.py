@@ -3,8 +3,8 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from bot import intake
 from bot.access import LOCAL_PLATFORM, RateLimit, Role, Verdict, first_refusal, role_of
@@ -21,7 +21,7 @@ from bot.turn.queue import Activity, Turns
 from bot.worker import Worker
 from storage import handled, people, sessions
 from storage.errors import StorageError
-from storage.records import Account, Session
+from storage.records import Account, AccountId, Session
 
 COMMANDS_PER_MINUTE = 60
 
@@ -39,7 +39,7 @@ class Reception:
         per_minute = core.settings.limits.messages_per_minute
         self._message_rate = RateLimit(per_minute)
         self._command_rate = RateLimit(max(per_minute, COMMANDS_PER_MINUTE) if per_minute else 0)
-        self._sending: dict[str, asyncio.Task[None]] = {}
+        self._last_in: dict[str | AccountId, asyncio.Task[None]] = {}
         self._told_of_storage: deque[tuple[str, str]] = deque(maxlen=1000)
         self.tasks: set[asyncio.Task[None]] = set()
 
@@ -103,7 +103,10 @@ class Reception:
                 return await intake.take(call.asker, call.incoming, call.outlet, self._turns)
             self._activity.commands += 1
             await intake.note_appearance(call.asker, call.incoming)
-            outcome = self._spawn(self._run_slowly(command, call)) if command.slow else await run_command(command, call)
+            if command.slow:
+                outcome = self._after_others(call.asker.account.id, partial(self._run_slowly, command, call))
+            else:
+                outcome = await run_command(command, call)
         except RefusedError as refusal:
             outcome = Reply(str(refusal))
         await intake.note_handled(call.asker, call.incoming)
@@ -138,22 +141,22 @@ class Reception:
 
     def _send_in_order(self, outlet: Outlet, reply: Reply, session: str) -> asyncio.Task[None]:
         """Sending can wait on a flood limit, which must not hold up the next event."""
-        before = self._sending.get(session)
+        return self._after_others(session, partial(tell, outlet, reply, session))
 
-        async def send() -> None:
+    def _after_others(self, line: str | AccountId, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        """Runs in a task of its own, once the earlier work in that line has ended."""
+        before = self._last_in.get(line)
+
+        async def run() -> None:
             try:
                 if before:
                     await asyncio.wait([before])
-                await tell(outlet, reply, session)
+                await work()
             finally:
-                if self._sending.get(session) is task:
-                    del self._sending[session]
+                if self._last_in.get(line) is task:
+                    del self._last_in[line]
 
-        task = self._sending[session] = self._spawn(send())
-        return task
-
-    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(coroutine)
+        task = self._last_in[line] = asyncio.create_task(run())
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
         return task

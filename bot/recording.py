@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from bot import work
 from bot.chat import Chat
+from bot.clock import DAY_SECONDS
 from bot.errors import RefusedError
 from bot.language import _
 from bot.memory.episodes import has_episodes
 from bot.recall import terms
-from storage import jobs, messages
+from storage import handled, jobs, messages
 from storage.connection import Transaction
 from storage.messages import Draft
 from storage.records import Account, Kind, MessageId
@@ -44,6 +45,14 @@ async def record(
     if not unanswered:  # else the end of its turn does this
         await request_upkeep(tx, chat)
     return message_id
+
+
+async def note_unstored(tx: Transaction, chat: Chat, platform_ids: Sequence[str], sent_at: int) -> None:
+    """Writes only the ids, so that these messages are not dealt with twice, nor brought into memory by a quote."""
+    core = chat.core
+    expires_at = int(core.clock.now() + 2 * DAY_SECONDS + core.settings.discord.catch_up_hours * 3600)
+    for platform_id in platform_ids:
+        await handled.add(tx, chat.session.key, platform_id, sent_at, expires_at)
 
 
 async def request_upkeep(tx: Transaction, chat: Chat) -> None:

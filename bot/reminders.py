@@ -23,16 +23,15 @@ log = logging.getLogger(__name__)
 
 
 async def add(tx: Transaction, chat: Chat, account: Account, message_id: MessageId, due_at: int, text: str) -> None:
-    """Raises RefusedError. Asking twice for the same thing, as a repeated answer would, sets it once."""
+    """Raises RefusedError."""
     now = chat.core.clock.now()
     if not now < due_at <= now + FURTHEST_DAYS * DAY_SECONDS:
         raise RefusedError(_("A reminder must be in the future, and within ten years."))
     if len(text) > MOST_CHARS:
         raise RefusedError(_("A reminder can have at most {limit} characters.").format(limit=MOST_CHARS))
-    existing = await reminders.of_person(tx, account.id)
-    if any((each.message_id, each.due_at, each.text) == (message_id, due_at, text) for each in existing):
-        return
-    if len(existing) >= MOST_REMINDERS:
+    if chat.retention_days and due_at > now + chat.retention_days * DAY_SECONDS:
+        raise RefusedError(_("By then I will have erased this message, because of the retention that is set."))
+    if len(await reminders.of_person(tx, account.id)) >= MOST_REMINDERS:
         raise RefusedError(_("You already have {limit} reminders. Cancel one first.").format(limit=MOST_REMINDERS))
     reminder_id = await reminders.add(tx, message_id, due_at, text, language.current())
     await jobs.request(tx, work.REMIND.format(platform=chat.place.platform), reminder_id, due_at)
@@ -56,7 +55,7 @@ async def deliver(core: Core, reminder_id: int, attempts: int) -> None:
                 when=minute(reminder.due_at, chat.zone)
             )
     try:
-        await core.platforms[chat.place.platform].outlet(chat.session.key, asked[0].platform_id).send(Reply(text))
+        await core.platforms[chat.place.platform].outlet(chat.session.key, asked[0].original_id).send(Reply(text))
     except PlatformError as error:
         if attempts < MOST_ATTEMPTS:
             raise

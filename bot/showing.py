@@ -19,9 +19,8 @@ async def message_lines(chat: Chat, found: Sequence[Message], about: str = "", b
     lines = []
     for message in found:
         origin, link = places[message.session_id], None
-        original = (message.platform_id or "").partition("#")[0]
-        if origin.platform and original.isdecimal():
-            link = origin.platform.link(origin.place.space, origin.session.key, original)
+        if origin.platform and message.original_id:
+            link = origin.platform.link(origin.place.space, origin.session.key, message.original_id)
         line = f"{minute(message.sent_at, chat.zone)} {speaker(message)}: {excerpt(message.text, about)}"
         lines.append(f"{bullet}{line}\n  {link}" if link else bullet + line)
     return lines

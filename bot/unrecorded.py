@@ -1,7 +1,7 @@
 """The windows of `/private` chats, which live in RAM only."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from storage import erasure
@@ -41,6 +41,12 @@ class Unrecorded:
 
     def end(self, account_id: AccountId) -> None:
         self._talks.pop(account_id, None)
+
+    def end_if(self, account_id: AccountId, matches: Callable[[str], bool]) -> bool:
+        talk = self._talks.get(account_id)
+        if found := talk is not None and any(matches(message.text) for message in talk.messages):
+            self.end(account_id)
+        return found
 
     def expire(self, now: float) -> None:
         self._talks = {account_id: talk for account_id, talk in self._talks.items() if now < talk.until}

@@ -165,7 +165,9 @@ async def has_at_least(db: Reader, session_id: SessionId, first_position: int, c
 
 async def attached(db: Reader, parent_ids: Collection[MessageId]) -> list[Message]:
     """The text of the pictures, voice notes and files that came with these messages."""
-    return await select(db, "m.parent_id IN ? AND m.kind <> 'reply' ORDER BY m.position", list(parent_ids))
+    return await select(
+        db, "m.parent_id IN ? AND m.kind NOT IN ('reply', 'jotting') ORDER BY m.position", list(parent_ids)
+    )
 
 
 async def unanswered(db: Reader, session_id: SessionId) -> list[Message]:

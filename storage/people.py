@@ -74,8 +74,8 @@ async def mark_greeted(tx: Transaction, account_id: AccountId) -> None:
     await tx.execute("UPDATE accounts SET greeted = 1 WHERE id = ?", account_id)
 
 
-async def set_unrecorded_until(tx: Transaction, account_id: AccountId, until: int) -> None:
-    await tx.execute("UPDATE accounts SET unrecorded_until = ? WHERE id = ?", until, account_id)
+async def set_unrecorded_until(tx: Transaction, person_id: PersonId, until: int) -> None:
+    await tx.execute("UPDATE accounts SET unrecorded_until = ? WHERE person_id = ?", until, person_id)
 
 
 async def link(tx: Transaction, keeper: Account, joiner: Account) -> None:

@@ -60,6 +60,8 @@ class Session:
     space_key: str
     owner_id: AccountId | None
     """The account whose private space holds it."""
+    removed_at: int | None
+    """When the bot was removed from its space."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,8 @@ class Kind(StrEnum):
     """A picture's description or a file's passage. It goes with its parent."""
     NOTE = "note"
     """A pinned or corrected fact."""
+    JOTTING = "jotting"
+    """The text of a pin or a reminder as the model wrote it. It may repeat memory, so it is erased like a reply."""
     CORRECTION = "correction"
     """An admin's correction of the episode whose position it shares."""
 
@@ -114,6 +118,12 @@ class Message:
     tainted: bool
     """A reply that saw something since forgotten. It may hint at it, so it feeds neither recall nor summaries."""
     mining: Mining
+
+    @property
+    def original_id(self) -> str | None:
+        """The platform's id of the message that it is, or came with. None where that is unknown or no longer holds."""
+        original = (self.platform_id or "").partition("#")[0]
+        return original if original.isdecimal() else None
 
 
 class Layer(StrEnum):

@@ -85,7 +85,8 @@ async def taint(tx: Transaction, reply_ids: Collection[MessageId]) -> None:
 
 async def last_question(db: Reader, session_id: SessionId, account_id: AccountId) -> Message | None:
     """The last message that this account addressed to the bot here."""
-    clauses = """m.session_id = ? AND m.account_id + 0 = ? AND m.kind = 'said' AND m.parent_id IS NULL
+    clauses = """m.session_id = ? AND m.account_id + 0 = ? AND m.parent_id IS NULL AND (m.kind = 'said' OR EXISTS (
+                     SELECT 1 FROM messages r WHERE r.parent_id = m.id AND r.kind = 'reply'))
                  ORDER BY m.position DESC LIMIT 1"""  # "+ 0" keeps the planner on the session's index
     return next(iter(await messages.select(db, clauses, session_id, account_id)), None)
 

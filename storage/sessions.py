@@ -11,14 +11,17 @@ MOVED_MARK = "@"
 """Joins a space's key to a platform id that no longer holds, as after a group has become a supergroup."""
 
 _SELECT = """
-    SELECT s.id, s.key, s.title, s.parent_key, s.options, s.last_position, s.window_from, s.open_from,
-           p.id, p.key, p.owner_id
-    FROM sessions s JOIN spaces p ON p.id = s.space_id
+    SELECT s.id, s.key, s.title, s.parent_key, s.options, channel.options, s.last_position, s.window_from, s.open_from,
+           p.id, p.key, p.owner_id, p.removed_at
+    FROM sessions s JOIN spaces p ON p.id = s.space_id LEFT JOIN sessions channel ON channel.key = s.parent_key
 """
+_ANNOUNCED = ("listening", "always_answer")
+"""A thread follows its channel's options, but not these: their notice was not posted in it."""
 
 
 def _session(db: Reader, row: Row) -> Session:
-    return Session(row[0], row[1], db.unseal(row[2]), row[3], Options(**json.loads(row[4])), *row[5:])
+    inherited = {name: value for name, value in json.loads(row[5] or "{}").items() if name not in _ANNOUNCED}
+    return Session(row[0], row[1], db.unseal(row[2]), row[3], Options(**inherited | json.loads(row[4])), *row[6:])
 
 
 async def _where(db: Reader, condition: str, *arguments: object) -> list[Session]:
@@ -51,7 +54,7 @@ async def with_threads(db: Reader, key: str) -> list[Session]:
 
 
 async def with_retention(db: Reader) -> list[Session]:
-    return await _where(db, "s.options LIKE ?", "%retention_days%")
+    return await _where(db, "s.options LIKE ? OR channel.options LIKE ?", *["%retention_days%"] * 2)
 
 
 async def waiting_for_answers(db: Reader) -> list[Session]:
@@ -120,6 +123,11 @@ async def _ensure_space(tx: Transaction, key: str, owner_id: AccountId | None, t
 async def set_options(tx: Transaction, session_id: SessionId, options: Options) -> None:
     chosen = {name: value for name, value in asdict(options).items() if value}
     await tx.execute("UPDATE sessions SET options = ? WHERE id = ?", json.dumps(chosen), session_id)
+
+
+async def set_option(tx: Transaction, session_id: SessionId, name: str, value: str | int | None) -> None:
+    own = json.loads(await tx.value("SELECT options FROM sessions WHERE id = ?", session_id))
+    await set_options(tx, session_id, Options(**own | {name: value}))
 
 
 async def move_window(tx: Transaction, session_id: SessionId, position: int) -> None:

@@ -57,7 +57,8 @@ async def sessions(db: Reader, *, key: str | None = None, space_key: str | None 
 
 async def totals(db: Reader) -> Totals:
     counted = (
-        "people", "spaces", "sessions", "messages", "summaries WHERE text IS NOT NULL", "facts", "reminders", "jobs",
+        "people WHERE id NOT IN (SELECT person_id FROM accounts WHERE key LIKE 'console:%')",  # it signs corrections
+        "spaces", "sessions", "messages", "summaries WHERE text IS NOT NULL", "facts", "reminders", "jobs",
         "jobs WHERE attempts > 0",
     )  # fmt: skip
     [r] = await db.fetch("SELECT " + ", ".join(f"(SELECT COUNT(*) FROM {table})" for table in counted))

@@ -25,11 +25,6 @@ async def add(tx: Transaction, tombstones: Iterable[Tombstone]) -> None:
     await tx.execute_many(f"INSERT INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", map(astuple, tombstones))
 
 
-async def in_space(db: Reader, space_key: str) -> list[Tombstone]:
-    rows = await db.fetch(f"SELECT {_COLUMNS} FROM tombstones WHERE space_key = ? OR space_key IS NULL", space_key)
-    return [Tombstone(*row) for row in rows]
-
-
 async def after(db: Reader, tombstone_id: int) -> list[tuple[int, Tombstone]]:
     rows = await db.fetch(f"SELECT id, {_COLUMNS} FROM tombstones WHERE id > ? ORDER BY id", tombstone_id)
     return [(row[0], Tombstone(*row[1:])) for row in rows]

@@ -165,19 +165,23 @@ class DiscordAdapter(discord.AutoShardedClient):
             return  # a command may have run already, and a stale one could do harm
         outlet = ChannelOutlet(self, message.channel.id, message.id, message.author, in_dm=incoming.place.private)
         with suppress(StorageError):  # the bot has told the person
-            await self._gateway.accept(incoming, outlet)
+            await _patiently(partial(self._gateway.accept, incoming, outlet))
 
     async def _deleted(self, channel_id: int, message_ids: Iterable[int]) -> None:
         await self._follow(channel_id, partial(self._gateway.deleted, key(channel_id), list(map(str, message_ids))))
 
     async def _follow(self, channel_id: int, change: Callable[[], Awaitable[None]]) -> None:
-        """Discord tells of an edit or a deletion only once, so a store that fails is tried again."""
         async with self._in_order(channel_id):
-            for seconds in RETRY_SECONDS:
-                with suppress(StorageError):
-                    return await change()
-                await asyncio.sleep(seconds)
-            return await change()
+            await _patiently(change)
+
+
+async def _patiently(store: Callable[[], Awaitable[object]]) -> object:
+    """Discord tells of an event only once, so a store that fails is tried again."""
+    for seconds in RETRY_SECONDS:
+        with suppress(StorageError):
+            return await store()
+        await asyncio.sleep(seconds)
+    return await store()
 
 
 def _client_options(settings: Discord) -> dict[str, Any]:

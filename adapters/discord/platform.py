@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
-from adapters.discord.audience import Audience
 from adapters.discord.channel_outlet import ChannelOutlet
 from adapters.discord.errors import platform_errors
 from adapters.discord.events import NAME, as_quoted, id_of, own_id
+from adapters.discord.readers import Readers
 from bot.language import _
 from bot.platform import Outlet, Place, PlatformError, Quoted
 
 
-class DiscordPlatform(Audience):
+class DiscordPlatform(Readers):
     name = NAME
 
     def outlet(self, session: str, reply_to: str | None) -> Outlet:

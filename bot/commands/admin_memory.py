@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date, datetime, time
 
 from bot import curation, intake
+from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, Rights, first_word, number
 from bot.commands.figures import counts_line, failure_lines, usage_lines
 from bot.erasure.preview import Proposal, offer
@@ -14,7 +15,7 @@ from bot.platform import Reply
 from bot.recording import ensure_recording
 from bot.showing import overview_lines
 from bot.transfer.personal import audience_export
-from storage import people, sessions, statistics, summaries
+from storage import listings, people, sessions, statistics, summaries
 from storage.records import Account, SummaryId
 
 _DAYS = re.compile(r"(\d{4}-\d\d-\d\d)(?:\W+(?:to\s+)?(\d{4}-\d\d-\d\d))?")
@@ -54,6 +55,12 @@ async def correct(call: Call) -> Reply:
 
 
 async def rebuild(call: Call) -> Reply:
+    db, account, now = call.core.db, call.asker.account, call.core.clock.now()
+    if not call.asker.is_operator:  # everyone is the admin of their private chat, and the operator pays
+        async with db.transaction() as tx:
+            if await listings.current(tx, account.id, "rebuilt", now):
+                raise RefusedError(_("You can have summaries written again once a day."))
+            await listings.put(tx, account.id, "rebuilt", {}, int(now) + DAY_SECONDS)
     count = await curation.rebuild_summaries(call.core, call.asker.session.id)
     await call.audit("rebuild summaries", f"{count} summaries")
     return Reply(ngettext("I am writing {count} summary again.", "I am writing {count} summaries again.", count))

@@ -2,16 +2,17 @@
 
 from bot import work
 from bot.chat import Chat
+from bot.clock import DAY_SECONDS
 from bot.commands import preferences
 from bot.commands.command import Argument, Call, Command, Rights, number
-from bot.commands.privacy import retention_days, retention_sentence
+from bot.commands.privacy import retention_days, retention_sentence, retention_warning
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.platform import Reply
 from bot.recording import request_upkeep
 from bot.settings.schema import MIN_BUDGET_TOKENS
 from bot.strategies import STRATEGIES
-from storage import jobs, sessions
+from storage import erasure, jobs, sessions
 
 _ON_OFF = ("on", "off")
 
@@ -58,7 +59,12 @@ async def budget(call: Call) -> Reply:
 
 async def retention(call: Call) -> Reply:
     if call.argument:
-        await call.set_option("retention_days", retention_days(call.argument))
+        days, is_sure = retention_days(call.argument)
+        if days and not is_sure:
+            before = int(call.core.clock.now()) - days * DAY_SECONDS
+            if old := await erasure.expired(call.core.db, before, session_id=call.asker.session.id):
+                return retention_warning(f"/admin retention {days}", len(old))
+        await call.set_option("retention_days", days)
         async with call.core.db.transaction() as tx:
             await jobs.request(tx, work.TIDY, 0, call.core.clock.now())
     return Reply(retention_sentence((await _changed(call)).retention_days), public=bool(call.argument))

@@ -1,7 +1,7 @@
 """What a command is. Slash commands, menus, /help and the reference in the docs are all made from this."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from bot import audit
@@ -60,8 +60,7 @@ class Call:
 
     async def set_option(self, name: str, value: str | int | None) -> None:
         async with self.core.db.transaction() as tx:
-            session = await sessions.get(tx, self.asker.session.id)
-            await sessions.set_options(tx, session.id, replace(session.options, **{name: value}))  # type: ignore[arg-type]
+            await sessions.set_option(tx, self.asker.session.id, name, value)
         await self.audit("set", f"{name} = {'default' if value is None else value}")
 
 

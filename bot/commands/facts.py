@@ -5,14 +5,13 @@ from contextlib import suppress
 
 from bot import curation, intake, work
 from bot.chat import Chat
-from bot.clock import DAY_SECONDS, day
+from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, first_word, number
 from bot.erasure import proposals
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.memory import episodes
 from bot.memory.facts import Standing, standing
-from bot.phrases import excerpt
 from bot.platform import Button, Reply
 from bot.recording import ensure_recording
 from bot.showing import fact_line, page_buttons
@@ -100,11 +99,9 @@ async def _list(call: Call, page: int) -> Reply:
     for each in shown:
         lines.append(f"{each.fact.id}. {fact_line(chat, each.fact)}")
         lines += [
-            "    "
-            + _("earlier ({number}, {day}): {text}").format(
-                number=old.id, day=day(old.claim.stated_at, chat.zone), text=excerpt(old.claim.text)
-            )
-            for old in each.history[::-1][:_HISTORY_SHOWN]
+            "    " + _("earlier: {number}. {fact}").format(number=old.id, fact=fact_line(chat, old))
+            for age, old in enumerate(reversed(each.history))
+            if age < _HISTORY_SHOWN or old.claim.shareable
         ]
         buttons.append(Button(_("Delete {number}").format(number=each.fact.id), f"/memory delete {each.fact.id}"))
     if not caught_up:

@@ -2,6 +2,7 @@
 
 from bot import codes
 from bot.commands.command import Argument, Call, Command
+from bot.erasure import preview
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.phrases import listed
@@ -40,6 +41,7 @@ async def link(call: Call) -> Reply:
 
 async def unlink(call: Call) -> Reply:
     core, asker = call.core, call.asker
+    await preview.withdraw(asker)
     async with core.db.transaction() as tx:
         linked = await people.accounts_of(tx, asker.account.person_id)
         if len(linked) < 2:

@@ -4,13 +4,13 @@ from urllib.parse import urlsplit
 
 from bot import work
 from bot.chat import Chat
-from bot.clock import minute
-from bot.commands.command import Argument, Call, Command, Rights, number
+from bot.clock import DAY_SECONDS, minute
+from bot.commands.command import Argument, Call, Command, Rights, first_word, number
 from bot.language import N_, _, ngettext
 from bot.phrases import listed
 from bot.platform import Button, Reply
 from bot.transfer.personal import person_export
-from storage import jobs, people
+from storage import erasure, jobs, people
 
 PRIVATE_MINUTES = 60
 LONGEST_PRIVATE_MINUTES = 7 * 24 * 60
@@ -71,9 +71,10 @@ async def private(call: Call) -> Reply:
     minutes = PRIVATE_MINUTES if choice in ("", "on", "off") else number(choice, most=LONGEST_PRIVATE_MINUTES)
     until = 0 if choice == "off" else int(core.clock.now()) + minutes * 60
     async with core.db.transaction() as tx:
-        await people.set_unrecorded_until(tx, account.id, until)
+        await people.set_unrecorded_until(tx, account.person_id, until)
     if not until:
-        core.unrecorded.end(account.id)
+        for account_id in await call.asker.account_ids():
+            core.unrecorded.end(account_id)
         return Reply(_("Private mode is off. What we said in it is gone, and I remember again from here on."))
     text = _(
         "Until {when}, nothing that you say to me is written to disk. The model still sees it. /private off ends this."
@@ -100,18 +101,32 @@ async def retention(call: Call) -> Reply:
     core, asker = call.core, call.asker
     if not call.argument:
         return Reply(retention_sentence(call.chat.retention_days))
-    days = retention_days(call.argument)
+    days, is_sure = retention_days(call.argument)
+    if days and not is_sure:
+        before = int(core.clock.now()) - days * DAY_SECONDS
+        old = [await erasure.expired_by(core.db, before, account_id=each) for each in await asker.account_ids()]
+        if count := sum(map(len, old)):
+            return retention_warning(f"/retention {days}", count)
     async with core.db.transaction() as tx:
         await people.choose(tx, asker.account.person_id, "retention_days", days)
         await jobs.request(tx, work.TIDY, 0, core.clock.now())
     chat = Chat(core, asker.session, await people.get(core.db, asker.account.id))
-    return Reply(
-        f"{retention_sentence(chat.retention_days)} {_('Your choice applies to your messages in every chat, older ones too.')}"
-    )
+    scope = _("Your choice applies to your messages in every chat, older ones too.")
+    return Reply(f"{retention_sentence(chat.retention_days)} {scope}")
 
 
-def retention_days(text: str) -> int | None:
-    return None if text.lower() in ("off", "default", "0") else number(text, most=LONGEST_RETENTION_DAYS)
+def retention_days(text: str) -> tuple[int | None, bool]:
+    """The days, and whether the asker has confirmed them."""
+    word, rest = first_word(text)
+    days = None if word in ("off", "default", "0") else number(word, most=LONGEST_RETENTION_DAYS)
+    return days, rest.lower() == "confirm"
+
+
+def retention_warning(command: str, count: int) -> Reply:
+    """Private, so that nobody else presses its button."""
+    warning = ngettext("That would erase {count} message now.", "That would erase {count} messages now.", count)
+    how = _("To go ahead, send {command}").format(command=f"{command} confirm")
+    return Reply(f"{warning} {how}", (Button(_("Forget"), f"{command} confirm"),), private=True)
 
 
 COMMANDS = (

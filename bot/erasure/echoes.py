@@ -49,7 +49,7 @@ class Echoes:
         exposed = await tracing.exposed(db, erased)
         suspects = self.marks.found_in(exposed)
         summarised = [s.text or "" for s in await summaries.by_ids(db, await tracing.summaries_over(db, erased))]
-        echoes = Marks([], self.rare & terms.hashes(" ".join(summarised))).found_in(exposed)
+        echoes = Marks(summarised, self.rare).found_in(exposed)
         trail = [*erased, *await messages.by_ids(db, echoes)]
         while further := (suspects & (await tracing.readers(db, trail)).keys()) - echoes:
             echoes |= further

@@ -1,13 +1,17 @@
 """What gives a reply away as an echo: the erased messages' distinctive words."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cache
 
 from bot.recall import terms
 from bot.recall.engine import Recall
 from storage.records import Message, MessageId, SpaceId
 
+SHORT_BYTES = 400
+SEVERAL = 3
+_NAME_OR_NUMBER = re.compile(r"(?<=[^.!?\n] )[A-Z]\w+|(?<!\w)[a-zA-Z]*+\d\w{2,}", re.ASCII)
 # In a young chat every word is rare. These tell nothing about a person unless they come together.
 _EVERYDAY = """
     able actually add ago almost along already always another answer anyone anything around ask away back bad best
@@ -32,20 +36,27 @@ def _everyday() -> set[int]:
 
 
 class Marks:
-    """One rare word is enough. Of everyday words it takes two, and half of the message's."""
+    """Of a short message, one rare word is enough; or of its everyday words two, if they are half of all.
 
-    def __init__(self, texts: Iterable[str], rare: Collection[int]) -> None:
-        self._telling = set(rare) - _everyday()
+    A long one shares some word with nearly any reply. It takes one of its names or numbers, or several rare words.
+    """
+
+    def __init__(self, texts: Iterable[str], rare: Set[int]) -> None:
+        self._telling: set[int] = set()
         self._needed: list[float] = []
         self._holders: dict[int, list[int]] = defaultdict(list)
-        everyday = _everyday().intersection(rare)
-        for number, held in enumerate(map(terms.hashes, texts)):
-            self._needed.append(max(2, len(held) / 2))
-            for term in held & everyday:
+        for number, text in enumerate(texts):
+            held = terms.hashes(text)
+            uncommon = (held & rare) - _everyday()
+            if len(text.encode(errors="replace")) <= SHORT_BYTES:
+                self._telling |= uncommon
+                weak, needed = (held & rare) - uncommon, max(2, len(held) / 2)
+            else:
+                self._telling |= uncommon & terms.hashes(" ".join(_NAME_OR_NUMBER.findall(text)))
+                weak, needed = uncommon, SEVERAL
+            self._needed.append(needed)
+            for term in weak:
                 self._holders[term].append(number)
-
-    def __bool__(self) -> bool:
-        return bool(self._telling or self._holders)
 
     def found_in(self, candidates: Mapping[MessageId, bytes]) -> set[MessageId]:
         """The candidates come with their stored terms."""

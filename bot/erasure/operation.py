@@ -105,12 +105,13 @@ async def erase(core: Core, *, selection: Selection) -> Receipt:
         await _delete_facts(tx, removal, selection.fact_ids)
         if not selection.expired:
             await _bury(tx, selection, selected, removal, int(core.clock.now()))
-        await _remove(tx, core, removal, taints=not selection.expired)
+        await _remove(tx, core, removal, hinted_at=() if selection.expired else selected)
         if selection.spans:
             await erasure.clear_empty_titles(tx, {message.session_id for message in selected})
         if selection.account_ids:
             await erasure.clear_profiles(tx, selection.account_ids)
             await usage.detach(tx, selection.account_ids, spending.month_start(core).isoformat())
+        if removal.erased or removal.fact_ids or selection.account_ids:
             await jobs.request(tx, work.SCRUB, 0, core.clock.now())
         _clear_ram(core, removal)
     for account_id in selection.account_ids:
@@ -134,7 +135,9 @@ async def revise(core: Core, message: Message, text: str) -> None:
         await tombstones.add(tx, await erasure.tombstones_for(tx, removal.erased.values()))
         await messages.rewrite(tx, message, text, terms.encode(text))
         await jobs.request(tx, work.EMBED, 0, core.clock.now())
-        await _remove(tx, core, removal, taints=bool(echoes.marks))
+        await _remove(tx, core, removal, hinted_at=[message] if repeating else ())  # else it was likely a typo
+        if message.text not in text:
+            await jobs.request(tx, work.SCRUB, 0, core.clock.now())
         _clear_ram(core, removal)
     await _finish(core, removal)
 
@@ -144,7 +147,7 @@ async def discard(core: Core, reply: Message) -> None:
     removal = _Removal({reply.id: reply})
     async with core.db.transaction() as tx:
         await tombstones.add(tx, await erasure.tombstones_for(tx, [reply]))
-        await _remove(tx, core, removal, taints=False)
+        await _remove(tx, core, removal, hinted_at=())
     await _finish(core, removal)
 
 
@@ -168,7 +171,7 @@ async def _bury(
     await tombstones.add(tx, dict.fromkeys([*spans, *singles]))
 
 
-async def _remove(tx: Transaction, core: Core, removal: _Removal, *, taints: bool) -> None:
+async def _remove(tx: Transaction, core: Core, removal: _Removal, *, hinted_at: Collection[Message]) -> None:
     """Removes the messages and what was derived from them, and asks for it to be made again from what remains."""
     gone = removal.touched
     if not (gone or removal.fact_ids):
@@ -179,7 +182,7 @@ async def _remove(tx: Transaction, core: Core, removal: _Removal, *, taints: boo
     await messages.set_mining(tx, {source for fact in derived for source in fact.message_ids}, Mining.DUE)
     removal.reminders = await reminders.remove_made_by(tx, list(removal.erased))
 
-    readers = await tracing.readers(tx, gone) if taints else {}
+    readers = await tracing.readers(tx, hinted_at)
     hinting = [
         reply for reply in await messages.by_ids(tx, readers.keys() - removal.erased.keys()) if not reply.tainted
     ]
@@ -195,7 +198,6 @@ async def _remove(tx: Transaction, core: Core, removal: _Removal, *, taints: boo
     now = core.clock.now()
     for session_id in set(removal.summaries.values()):
         await jobs.request(tx, work.SUMMARISE, session_id, now)
-    await jobs.request(tx, work.SCRUB, 0, now)
 
 
 def _clear_ram(core: Core, removal: _Removal) -> None:

@@ -68,8 +68,8 @@ async def confirm(asker: Asker, preview_id: int | None) -> Reply:
     if managed and not await asker.is_admin(managed):
         raise RefusedError(_("Only an admin of that chat can confirm this."))
     receipt = await erase(core, selection=proposal.selection())
-    async with core.db.transaction() as tx:
-        await listings.discard(tx, asker.account.id, KIND)
+    core.unrecorded.end(asker.account.id)
+    await withdraw(asker)
     if managed:
         await audit.record(core, asker.account.key, "erase", managed.key, f"{receipt.messages} messages")
     return Reply(_receipt(receipt), replaces=True)
@@ -77,9 +77,16 @@ async def confirm(asker: Asker, preview_id: int | None) -> Reply:
 
 async def cancel(asker: Asker, preview_id: int | None) -> Reply:
     await _pending(asker, preview_id)
-    async with asker.core.db.transaction() as tx:
-        await listings.discard(tx, asker.account.id, KIND)
+    await withdraw(asker)
     return Reply(_("Cancelled. Nothing was forgotten."), replaces=True)
+
+
+async def withdraw(asker: Asker) -> None:
+    """So that /confirm never takes a preview that a later request has made stale."""
+    account_ids = await asker.account_ids()
+    async with asker.core.db.transaction() as tx:
+        for account_id in account_ids:
+            await listings.discard(tx, account_id, KIND)
 
 
 async def _pending(asker: Asker, preview_id: int | None) -> tuple[int, Proposal]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from bot.asker import Asker
 from bot.erasure.matching import Words, find_words
-from bot.erasure.preview import Proposal, offer
+from bot.erasure.preview import Proposal, offer, withdraw
 from bot.errors import RefusedError
 from bot.language import _
 from bot.memory.facts import Standing
+from bot.memory.learning import stated_in
 from bot.platform import Reply
 from bot.recall.engine import Query
 from storage import messages, people, sessions
@@ -19,6 +20,7 @@ _LOOSE_MATCHES = 4
 async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) -> Reply:
     """Clear matches are ticked, and loosely related messages are only listed. `request` is what asked for it."""
     core, chat, own = asker.core, asker.chat, await asker.account_ids()
+    await withdraw(asker)
     audience = await chat.audience()
     # A person's own words are theirs to see, wherever they said them; but a group's command stays in that group.
     within = None if chat.place.private else [s.id for s in await sessions.in_space(core.db, asker.session.space_key)]
@@ -28,18 +30,22 @@ async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) 
     matches = Words(words).are_in
     stated = [f for f in await chat.facts(audience, own) if matches(f.claim.text) or matches(f.claim.topic)]
     sources = await messages.by_ids(core.db, [message_id for fact in stated for message_id in fact.message_ids])
-    clear += [m for m in sources if m.account_id in own and (within is None or m.session_id in within)]
+    clear += [m for fact in stated for m in stated_in(fact, sources) if within is None or m.session_id in within]
     found = {message.id for message in clear}.union(request)
-    ticked = list(dict.fromkeys(m.id for m in clear if m.id not in request and m.parent_id not in found))
+    ticked = list(dict.fromkeys([*(m.id for m in clear if m.parent_id not in found), *request]))
+    was_off_record = core.unrecorded.end_if(asker.account.id, matches)
 
     hits = await core.recall.search(Query(words, core.clock.now(), chat.zone, around=False), audience, 30)
     loose = [hit.message.id for hit in hits if hit.message.account_id in own and hit.message.id not in found]
+    if not ticked and was_off_record:
+        return Reply(_("You said that in private mode, so it was never stored. I have dropped that talk."))
     if not (ticked or loose):
         raise RefusedError(_("I found no message of yours with those words."))
-    return await offer(asker, Proposal([*ticked, *loose[:_LOOSE_MATCHES]], ticked, list(request)))
+    return await offer(asker, Proposal([*ticked, *loose[:_LOOSE_MATCHES]], ticked))
 
 
 async def one_message(asker: Asker, message: Message | None) -> Reply:
+    await withdraw(asker)
     if message is None:
         raise RefusedError(_("I do not hold that message."))
     if await asker.owns(message):
@@ -54,8 +60,7 @@ async def one_fact(asker: Asker, standing: Standing) -> Reply:
     """The messages that it came from are ticked, since recall would go on finding it there."""
     wordings = standing.wordings
     sources = await messages.by_ids(asker.core.db, [m for fact in wordings for m in fact.message_ids])
-    own = await asker.account_ids()
-    stating = [message.id for message in sources if message.account_id in own]
+    stating = list(dict.fromkeys(message.id for fact in wordings for message in stated_in(fact, sources)))
     return await offer(asker, Proposal(stating, list(stating), fact_ids=[fact.id for fact in wordings]))
 
 

@@ -35,8 +35,9 @@ def is_minable(message: Message) -> bool:
     return message.kind in (Kind.SAID, Kind.NOTE) and message.mining is Mining.DUE
 
 
-def is_sensitive(text: str) -> bool:
-    return _SENSITIVE.search(text) is not None
+def is_sensitive(text: str, speaker: str) -> bool:
+    """The speaker's name is left out, since Christian is one."""
+    return _SENSITIVE.search(text.removeprefix(speaker).removeprefix("".join(speaker.split()[:1]))) is not None
 
 
 async def learn(
@@ -56,10 +57,13 @@ async def learn(
         stating = supporting(proposal.text, [m for m in minable if m.id in cited] or minable)
         if not stating or (speaker := stating[0].account_id) is None:
             continue
-        if pins := [fact for fact in known if fact.claim.pinned and stating[0].id in fact.message_ids]:
-            if not pins[0].claim.topic:
-                await facts.set_topic(tx, pins[0].id, proposal.topic, proposal.replaces)
-        elif stating[0].kind is Kind.SAID and not (proposal.sensitive or is_sensitive(proposal.text)):
+        if pin := _pin_restated(proposal.text, stating[0], known):
+            if not pin.claim.topic:
+                await facts.set_topic(tx, pin.id, proposal.topic, proposal.replaces)
+                known = await facts.by_ids(tx, [fact.id for fact in known])
+        elif stating[0].kind is Kind.SAID and not (
+            proposal.sensitive or is_sensitive(proposal.text, stating[0].speaker)
+        ):
             own = [fact for fact in known if fact.person_id == accounts[speaker].person_id]
             claim = _merged(_claim(chat, accounts[speaker], proposal, stating), stating[0].speaker, own)
             sources = [message.id for message in _sources(proposal.text, stating, episode)]
@@ -82,13 +86,28 @@ def supporting(text: str, candidates: Sequence[Message]) -> list[Message]:
     if others & set(terms.words(text)[:1]) - set(terms.words(best.speaker)):
         return []  # it is about another member, who did not say it
     wanted = content_words(bare, best.speaker)
+    exact = set(terms.words(" ".join(_NAME_OR_NUMBER.findall(bare))))
     missing, stating = set(wanted), []
     for message in ranked:
         if message.account_id == best.account_id and (found := missing & set(terms.words(message.text))):
             missing -= found
             stating.append(message)
-    exact = set(terms.words(" ".join(_NAME_OR_NUMBER.findall(bare))))
-    return stating if len(missing) <= len(wanted) * (1 - _LEAST_SUPPORT) and not missing & exact else []
+            if len(missing) <= len(wanted) * (1 - _LEAST_SUPPORT) and not missing & exact:
+                return stating
+    return []
+
+
+def stated_in(fact: Fact, sources: Sequence[Message]) -> list[Message]:
+    """Those of a fact's sources in which its speaker said it, without any that only lent it a word."""
+    own = [m for m in sources if m.id in fact.message_ids and m.account_id == fact.account_id]
+    return supporting(fact.claim.text, [m for m in own if m.kind is not Kind.JOTTING]) or own
+
+
+def _pin_restated(text: str, source: Message, known: Sequence[Fact]) -> Fact | None:
+    """The pin from this message that a proposal is about, and about nothing less: it takes the proposal's topic."""
+    words = content_words(text, source.speaker)
+    pins = (fact for fact in known if fact.claim.pinned and source.id in fact.message_ids)
+    return next((pin for pin in pins if len(content(pin) & words) > len(content(pin)) * _LEAST_SUPPORT), None)
 
 
 def _sources(text: str, stating: Sequence[Message], episode: Sequence[Message]) -> list[Message]:

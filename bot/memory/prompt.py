@@ -60,7 +60,7 @@ class Prompt:
     speakers: Speakers = field(default_factory=Speakers)
     tokens: dict[Layer, int] = field(default_factory=dict)
     texts: dict[Layer, str] = field(default_factory=dict)
-    """Each layer as it was written, for the inspector."""
+    """Each layer's block. The window's holds only the talk after its last reply."""
     summaries: Sequence[Summary] = ()
     window: Window = field(default_factory=Window)
     quoted: Sequence[Message] = ()
@@ -93,8 +93,8 @@ class Prompt:
         sources = [Source.of(layer, m) for layer, held in singles for m in held if m.id != UNSTORED]
         sources += [Source(Layer.FACT, fact.session_id, p, p) for fact in self.facts for p in fact.positions]
         if entries := self.window.entries:
-            first, last = entries[0].message, entries[-1].message
-            sources.append(Source(Layer.WINDOW, first.session_id, first.position, last.position))
+            positions = [entry.message.position for entry in entries]
+            sources.append(Source(Layer.WINDOW, entries[0].message.session_id, min(positions), max(positions)))
         if shown := self.summaries:
             end = max(summary.last_position for summary in shown)
             sources.append(Source(Layer.SUMMARY, shown[0].session_id, shown[0].first_position, end))

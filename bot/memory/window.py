@@ -57,7 +57,8 @@ def talk(messages: Iterable[Message]) -> list[Message]:
     kept = []
     for message in messages:
         passages[message.parent_id] += message.kind is Kind.MEDIA
-        if message.text and not (message.kind is Kind.MEDIA and passages[message.parent_id] > PASSAGES_SHOWN):
+        is_surplus = message.kind is Kind.MEDIA and passages[message.parent_id] > PASSAGES_SHOWN
+        if message.text and message.kind is not Kind.JOTTING and not is_surplus:
             kept.append(message)
     return kept
 
@@ -73,7 +74,7 @@ def choose_window(
     """Stays within `share` tokens, or within `limit` rather than drop what no summary holds yet."""
     strategy, session = chat.strategy, chat.session
     share, limit = max(0, share - DATE_TOKENS), max(0, limit - DATE_TOKENS)
-    entries = _entries(chat, speakers, [m for m in talk(latest) if m.kind is not Kind.CORRECTION], share // 2)
+    entries = _entries(chat, speakers, _paired([m for m in talk(latest) if m.kind is not Kind.CORRECTION]), share // 2)
     gap = next((n for n, entry in enumerate(entries) if _unsummarised(chat, entry.message, unwritten)), len(entries))
 
     def starting(start: int) -> list[Entry]:
@@ -112,6 +113,13 @@ def _unsummarised(chat: Chat, message: Message, unwritten: Sequence[Summary]) ->
         summary.tier == 0 and summary.first_position <= message.position <= summary.last_position
         for summary in unwritten
     )
+
+
+def _paired(messages: Sequence[Message]) -> list[Message]:
+    """Puts each reply right after what it answers, though others may have written while it was being made."""
+    places = {message.id: number for number, message in enumerate(messages)}
+    order = [places.get(m.parent_id, number) if m.parent_id else number for number, m in enumerate(messages)]
+    return [messages[number] for number in sorted(range(len(messages)), key=order.__getitem__)]
 
 
 def _entries(chat: Chat, speakers: Speakers, messages: Sequence[Message], most_tokens: int) -> list[Entry]:

@@ -83,7 +83,7 @@ class _Merger:
             if await people.find(tx, record.key):
                 continue  # and no link to it is made: the person may have undone that since
             account = await people.ensure(tx, record.key, "" if wiped else record.name)
-            await people.set_unrecorded_until(tx, account.id, record.unrecorded_until)
+            await people.set_unrecorded_until(tx, account.person_id, record.unrecorded_until)
             if record.greeted:
                 await people.mark_greeted(tx, account.id)
             if keeper:

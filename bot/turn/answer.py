@@ -17,10 +17,10 @@ from bot.memory.prompt import UNSTORED, Question
 from bot.platform import Delivered, PlatformError, Reply
 from bot.turn.ask import Ask
 from bot.turn.attachments import Extras, read_own, read_quoted
-from bot.turn.context import reply_chain
 from bot.turn.delivery import Delivery
 from bot.turn.generation import Generation
 from bot.turn.keeping import keep_turn
+from bot.turn.reply_chain import reply_chain
 from bot.turn.without_model import what_memory_holds
 from storage import messages
 from storage.errors import StorageError
@@ -68,14 +68,15 @@ class Answer:
             await self._take_back(self._delivered.message_ids)
             return False
         if self._delivered.text and (old := self._asks[-1].replaces):
-            await self._take_back(await messages.platform_ids(core.db, old))
-            await discard(core, old)
+            shown = await messages.platform_ids(core.db, old)
+            await discard(core, old)  # first, or Discord's notice of the deletion would erase it with its echoes
+            await self._take_back(shown)
         return True
 
     async def _respond(self, watch: Watch) -> Reply | None:
         """Returns what the bot has to say in its own words, if anything."""
         chat = self.asker.chat
-        await self._greet()
+        await self._give_notices()
         self._asks[0].tries += 1
         if self._asks[0].tries > MOST_TRIES:
             raise RefusedError(_("My memory kept changing while I was answering, so please send /retry."))
@@ -106,11 +107,10 @@ class Answer:
                 log.error("%s: the reply is not stored yet: %s", self.asker.session.key, error)
                 await asyncio.sleep(seconds := min(2 * seconds, LONGEST_PAUSE_SECONDS))
 
-    async def _greet(self) -> None:
+    async def _give_notices(self) -> None:
         for ask in self._asks:
-            if ask.greets:
-                ask.greets = False
-                notice = _("I remember what you say to me. /privacy says what I keep, and /forget erases it.")
+            notice, ask.notice = ask.notice, ""
+            if notice:
                 await tell(self._outlet, Reply(notice), self.asker.session.key)
 
     async def _read_question(self) -> Question:

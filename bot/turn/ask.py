@@ -19,7 +19,8 @@ class Ask:
     """Instead of `message_id`, where nothing may be stored."""
     quoted: Quoted | None = None
     attachments: tuple[Attachment, ...] = ()
-    greets: bool = False
+    notice: str = ""
+    """Sent before the answer."""
     is_left_over: bool = False
     """Found in storage: another process received it, or this one before a restart."""
     tries: int = 0

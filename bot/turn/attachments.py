@@ -10,7 +10,7 @@ from bot.media import Reading
 from bot.memory.prompt import UNSTORED, unstored
 from bot.platform import Attachment, PlatformError, Quoted
 from bot.recording import record
-from bot.turn.context import may_pass_on
+from bot.turn.reply_chain import may_pass_on
 from storage import messages
 from storage.records import Kind, Message
 

@@ -5,7 +5,7 @@ from bot.asker import Asker
 from bot.memory import episodes
 from bot.memory.prompt import UNSTORED, Prompt, Question, unstored
 from bot.platform import Delivered
-from bot.recording import record, request_upkeep
+from bot.recording import note_unstored, record, request_upkeep
 from bot.turn.generation import Generation
 from storage import erasure, facts, messages, replies, sessions, summaries
 from storage.connection import Reader, Transaction
@@ -33,8 +33,10 @@ async def keep_turn(
                 closes = await _keep_reply(tx, asker, prompt, delivered)
             else:
                 await request_upkeep(tx, chat)
-        elif prompt and chat.is_off_record:
-            erasures = await erasure.counts(tx, {*prompt.audience.space_ids, *await _spaces_of_facts(asker, prompt)})
+        elif prompt:
+            await note_unstored(tx, chat, delivered.message_ids, int(core.clock.now()))
+            if chat.is_off_record:
+                erasures = await erasure.counts(tx, await _spaces_drawn_on(tx, prompt))
     if closes:
         core.work_due.set()
     if erasures is not None:
@@ -72,6 +74,6 @@ async def sources_stand(db: Reader, prompt: Prompt) -> bool:
     return not prompt.facts or len(await facts.by_ids(db, [fact.id for fact in prompt.facts])) == len(prompt.facts)
 
 
-async def _spaces_of_facts(asker: Asker, prompt: Prompt) -> set[SpaceId]:
-    places = await sessions.by_ids(asker.core.db, {fact.session_id for fact in prompt.facts})
-    return {session.space_id for session in places}
+async def _spaces_drawn_on(db: Reader, prompt: Prompt) -> set[SpaceId]:
+    places = await sessions.by_ids(db, {fact.session_id for fact in prompt.facts})
+    return {*prompt.audience.space_ids, *(session.space_id for session in places)}

@@ -1,5 +1,6 @@
 """What the model may do on the asker's behalf, with the asker's rights and audience. It can never confirm."""
 
+import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -21,8 +22,11 @@ from bot.memory.prompt import UNSTORED, Prompt, Question
 from bot.memory.recalled import pack
 from bot.platform import Reply
 from bot.recall.engine import Query
-from storage import facts, messages
-from storage.records import Claim, Kind, Layer
+from bot.recording import record
+from storage import facts, messages, replies
+from storage.connection import Transaction
+from storage.records import Claim, Kind, Layer, Message, MessageId
+from storage.reminders import of_person
 
 
 class Arguments(BaseModel):
@@ -113,12 +117,13 @@ async def _search(box: Toolbox, given: Search, prompt: Prompt) -> str:
 async def _remember(box: Toolbox, given: Remember, _prompt: Prompt) -> str:
     asker = box.asker
     stating = supporting(given.text, box.own_words)
-    if not stating or is_sensitive(given.text):
+    if not stating or is_sensitive(given.text, asker.account.name):
         return "Not pinned. Tell the person that they can pin it themselves with /remember."
     claim = Claim(given.text, stating[0].sent_at, importance=PINNED_IMPORTANCE, pinned=True)
     async with asker.core.db.transaction() as tx:
         if await messages.unchanged(tx, stating):
-            await facts.add(tx, asker.account.id, asker.session.id, claim, [message.id for message in stating])
+            sources = [*(message.id for message in stating), await _jot(tx, asker, stating[0], given.text)]
+            await facts.add(tx, asker.account.id, asker.session.id, claim, sources)
     return "Pinned."
 
 
@@ -138,9 +143,29 @@ async def _remind(box: Toolbox, given: Remind, _prompt: Prompt) -> str:
     zone = asker.chat.zone
     due_at = int((given.when if given.when.tzinfo else given.when.replace(tzinfo=zone)).timestamp())
     async with asker.core.db.transaction() as tx:
-        if await messages.unchanged(tx, [request]):
-            await reminders.add(tx, asker.chat, asker.account, request.id, due_at, given.text)
+        # An answer that is written again must not set it again.
+        is_set = any((r.due_at, r.text) == (due_at, given.text) for r in await of_person(tx, asker.account.id))
+        if not is_set and await messages.unchanged(tx, [request]):
+            jotting_id = await _jot(tx, asker, request, given.text)
+            await reminders.add(tx, asker.chat, asker.account, jotting_id, due_at, given.text)
     return f"Set for {minute(due_at, zone)}, {zone.key}."
+
+
+async def _jot(tx: Transaction, asker: Asker, request: Message, text: str) -> MessageId:
+    """Stores the model's wording as a message that an erasure can find, and that recall never gives."""
+    own_id = f"{request.platform_id}#{secrets.token_hex(4)}"
+    jotting_id = await record(
+        tx,
+        asker.chat,
+        asker.account,
+        Kind.JOTTING,
+        text,
+        request.sent_at,
+        [own_id],
+        parent_id=request.parent_id or request.id,
+    )
+    await replies.taint(tx, [jotting_id])
+    return jotting_id
 
 
 @dataclass(frozen=True, slots=True)

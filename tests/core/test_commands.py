@@ -3,9 +3,10 @@ import re
 import pytest
 
 from bot.commands.table import COMMANDS, GROUPS
+from bot.platform import Place
 from tests.digests import copying
 from tests.standins.model import Answer
-from tests.support import GROUP, INES, TOMAS
+from tests.support import GROUP, INES, TOMAS, channel
 
 
 def test_every_command_is_valid_on_both_platforms():
@@ -139,6 +140,20 @@ async def test_a_chat_may_lower_its_budget_but_not_raise_it(bot):
     assert "from 100 to 4000" in (await bot.say("/admin budget 9000")).text
     await bot.say("/admin budget 500")
     assert "budget: 500" in (await bot.say("/admin settings")).text
+
+
+async def test_a_thread_follows_its_channels_settings_but_is_not_listened_to(bot):
+    bot.discord.admins.add(("discord:9", INES.id))
+    thread = Place("discord:5", "discord:9", parent="discord:1")
+    await bot.say("/admin budget 500", where=thread)
+    for setting in ("strategy none", "listen on", "retention 9"):
+        await bot.say(f"/admin {setting}", where=channel(1))
+    shown = (await bot.say("/admin settings", where=thread)).text
+    assert "strategy: none\nbudget: 500\nretention: 9\nlisten: off" in shown
+
+
+async def test_a_member_can_have_summaries_rebuilt_once_a_day(bot):
+    assert ["once a day" in (await bot.say("/admin rebuild")).text for _ in range(2)] == [False, True]
 
 
 async def test_admin_actions_are_audited_without_text(start, model):

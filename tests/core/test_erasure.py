@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from bot.platform import Quoted, Sender
 from storage.erasure import RULES
 from tests.digests import copying, fact, material
 from tests.standins.embeddings import EmbeddingsServer
@@ -127,6 +128,32 @@ async def test_an_everyday_word_alone_does_not_make_a_reply_an_echo(bot, model):
         await bot.say(text)
     await bot.gateway.deleted("telegram:101", ["1"])
     assert await bot.stored() == ["bye", "Good night!", "when?", "what?"]
+
+
+async def test_a_long_message_takes_a_name_or_several_words_to_be_echoed(bot, model):
+    minutes = (
+        "We discussed the compost, the hedge, the hosepipe and the shed with Okonedo. " + "It went on and on. " * 30
+    )
+    model.script("Noted.", "A hedge needs trimming.", "Ask Okonedo.", "Compost, hedge and shed, then.")
+    for text in (minutes, "one", "two", "three"):
+        await bot.say(text)
+    await bot.gateway.deleted("telegram:101", ["1"])
+    assert await bot.stored() == ["one", "A hedge needs trimming.", "two", "three"]
+
+
+async def test_a_request_that_finds_nothing_disarms_the_preview_before_it(bot):
+    await bot.say("hello there")
+    await bot.say("/forget me")
+    assert "no such preview" in (await bot.forget("banana")).text
+    assert await bot.stored()
+
+
+async def test_quoting_old_search_results_does_not_bring_it_back(bot, last_prompt):
+    await bot.say("the key is under the gnome")
+    results = Quoted("9000", Sender("1", "Bot"), (await bot.say("/recall key")).text, 0, from_bot=True)
+    await bot.forget("gnome")
+    await bot.say("what about this?", quoted=results)
+    assert "gnome" not in last_prompt()
 
 
 async def test_forgetting_a_fact_that_was_in_every_prompt_does_not_rewrite_every_summary(bot, model):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from bot.platform import Sender
 from tests.digests import copying, digest, fact, material
 from tests.standins.model import Answer
 from tests.support import GROUP, MEI, TOMAS
@@ -65,7 +66,7 @@ async def test_s06_a_newer_fact_replaces_the_old_one(bot, model, last_prompt):
     assert re.findall(r"Porto|Tartu|Graz|cat|dog", facts_in(last_prompt())) == ["cat", "dog", "Graz"]
     shown = await bot.say("/memory", TOMAS)
     assert set(listed(shown)) == {"Tomas lives in Graz", "Tomas has a cat", "Tomas has a dog"}
-    assert len(re.findall(r"earlier \(\d+, \d{4}-\d\d-\d\d\): Tomas .*(Porto|Tartu)", shown.text)) == 2
+    assert len(re.findall(r"earlier: \d+\. Tomas .*(Porto|Tartu) \(\d{4}-\d\d-\d\d\)", shown.text)) == 2
 
 
 async def test_a_private_fact_does_not_supersede_one_in_a_group(bot, model, last_prompt):
@@ -125,6 +126,7 @@ async def test_a_fact_belongs_to_its_speaker_whoever_it_mentions(bot, model):
 async def test_forwarded_words_give_no_facts(bot, model):
     model.on_background = copying(facts=HOMES)
     await bot.say("I live in Porto", TOMAS, forwarded=True)
+    assert "[forwarded] I live in Porto" in str(model.replies[-1])
     await bot.go_quiet()
     assert await bot.stored("facts") == []
 
@@ -234,6 +236,35 @@ async def test_deleting_a_fact_takes_its_message_unless_that_is_unticked(bot, mo
     await bot.say("/confirm", TOMAS)
     await bot.settle()
     assert "porto" not in await bot.everything_stored()
+
+
+async def test_a_message_that_only_lent_a_word_is_not_ticked(bot, model):
+    model.on_background = digest(facts=[fact("Ines works as a nurse", messages=[3])])
+    await bot.say("my printer never works")
+    await bot.say("I am a nurse")
+    await bot.go_quiet()
+    assert await bot.stored("facts")
+    for command in ("/forget nurse", "/memory delete 1"):
+        assert not re.search("☑.*printer", (await bot.say(command)).text)
+
+
+async def test_correcting_an_earlier_fact_leaves_the_current_one_and_its_sharing_shows(bot, model):
+    model.on_background = copying(keep="nothing", facts=HOMES)
+    for text in ("I live in Porto", "I ended up in Graz"):
+        await bot.say(text, TOMAS)
+        await bot.go_quiet()
+    await bot.say("/memory share 1", TOMAS)
+    await bot.say("/memory correct 1 I used to live in Braga", TOMAS)
+    shown = await bot.say("/memory", TOMAS)
+    assert list(listed(shown)) == ["Tomas lives in Graz"]
+    assert re.search("earlier: .*Braga .*shared everywhere", shown.text)
+
+
+async def test_a_name_is_not_sensitive(bot, model):
+    model.on_background = digest(facts=[fact("Christian keeps bees"), fact("Christian is a Christian")])
+    await bot.say("I keep bees, and I am a Christian", Sender("7", "Christian Berg"))
+    await bot.go_quiet()
+    assert await bot.stored("facts") == ["Christian keeps bees"]
 
 
 async def test_facts_can_be_turned_off(start, model):

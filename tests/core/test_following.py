@@ -35,6 +35,25 @@ async def test_mending_a_typo_keeps_the_reply_and_the_same_text_changes_nothing(
     assert len(model.background) == 1
     await bot.edit(said, "when do quinces ripen?")
     assert await bot.stored() == ["when do quinces ripen?", "Quinces ripen in autumn."]
+    assert "in autumn" in (await bot.say("/recall autumn")).text
+
+
+async def test_an_edit_of_ask_or_remember_follows_its_words(bot):
+    asked, pinned = await bot.say("/ask when do we dig?"), await bot.say("/remember I like walnuts")
+    await bot.edit(asked, "/ask when do we dig?")
+    await bot.edit(pinned, "/remember I like cashews")
+    assert await bot.stored() == ["when do we dig?", "Noted.", "I like cashews"]
+    assert await bot.stored("facts") == ["I like cashews"]
+    await bot.edit(asked, "/forget dig")
+    assert await bot.stored() == ["I like cashews"]
+
+
+async def test_a_blocked_person_cannot_get_text_in_by_an_edit(start):
+    bot = await start(telegram={"admins": [101], "allow": ["*"]})
+    said = await bot.say("hello there", TOMAS, GROUP)
+    await bot.say("/admin block 102")
+    await bot.edit(said, "zebra")
+    assert await bot.stored() == []
 
 
 async def test_an_edit_during_the_answer_gets_an_answer_to_the_new_text(bot, model, last_prompt):
@@ -83,7 +102,7 @@ async def test_a_deleted_channel_is_erased_with_its_threads(bot):
     assert "channel-1" not in await bot.everything_stored()
 
 
-@pytest.mark.parametrize("returns", [False, True])
+@pytest.mark.parametrize("returns", [None, "with a notice", "unannounced"])
 async def test_a_space_is_erased_after_the_grace_period_unless_the_bot_returns(bot, returns):
     await bot.say("hello there", where=GROUP)
     await bot.gateway.removed_from(GROUP.space)
@@ -91,10 +110,10 @@ async def test_a_space_is_erased_after_the_grace_period_unless_the_bot_returns(b
     await bot.settle()
     assert await bot.stored()
     if returns:
-        await bot.gateway.added_to(GROUP.space)
+        await (bot.gateway.added_to(GROUP.space) if returns == "with a notice" else bot.say("back?", where=GROUP))
     bot.clock.advance(days=2)
     await bot.settle()
-    assert bool(await bot.stored()) is returns
+    assert bool(await bot.stored()) is bool(returns)
 
 
 @pytest.mark.parametrize("talk_before_the_notice", [False, True])

@@ -1,8 +1,10 @@
 import json
 import re
 
+import pytest
+
 from tests.digests import copying, fact
-from tests.support import GROUP, INES, MEI, TOMAS
+from tests.support import GROUP, INES, MEI, TOMAS, quoting_answer
 
 BEES = {"bees": fact("Tomas keeps bees")}
 
@@ -20,9 +22,10 @@ async def test_private_mode_keeps_the_thread_in_ram_and_ends_by_itself(bot, last
     assert "Zolvarin" in last_prompt()
     assert "kayak" in last_prompt()
     bot.clock.advance(601)
-    await bot.say("hello again")
+    assert "Private mode has ended" in (await bot.say("hello again")).text
     assert "Zolvarin" not in last_prompt()
     assert await bot.stored() == ["my kayak is yellow", "Noted.", "hello again", "Noted."]
+    assert (await bot.say("and again")).text == "Noted."
 
 
 async def test_private_mode_outlives_a_restart_and_hides_from_the_group(bot, last_prompt):
@@ -50,6 +53,37 @@ async def test_an_erasure_reaches_a_private_talk_that_may_echo_it(bot, model, la
     await bot.forget("gnome")
     await bot.say("where, again?")
     assert "gnome" not in last_prompt()
+
+
+@pytest.mark.parametrize("what", ["Zolvarin", "here"])
+async def test_forget_reaches_what_was_said_in_private_mode(bot, last_prompt, what):
+    await bot.say("/private")
+    await bot.say("I take Zolvarin")
+    await bot.forget(what)
+    await bot.say("what do I take?")
+    assert "Zolvarin" not in last_prompt()
+
+
+async def test_a_reply_in_private_mode_cannot_be_quoted_into_memory(bot, model, last_prompt):
+    await bot.say("/private", where=GROUP)
+    model.script("Zolvarin is fine.")
+    hers = await bot.say("is it fine?", where=GROUP)
+    await bot.say("what is that?", TOMAS, GROUP, quoted=quoting_answer(hers))
+    assert "Zolvarin" not in last_prompt()
+
+
+@pytest.mark.parametrize("command", ["/retention 3", "/admin retention 3"])
+async def test_a_retention_that_would_erase_at_once_asks_first(bot, command):
+    await bot.say("hello there")
+    bot.clock.advance(days=5)
+    warned = await bot.say(command)
+    await bot.settle()
+    assert "That would erase" in warned.text
+    assert await bot.stored()
+    await bot.press(warned, "Forget")
+    await bot.settle()
+    assert await bot.stored() == []
+    assert "will have erased" in (await bot.say("/remind in 5 days water the fern")).text
 
 
 async def test_someone_who_opts_out_is_answered_and_not_remembered(bot, last_prompt):

@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from bot.turn.generation import TOOL_ROUNDS
+from tests.digests import digest, fact
 from tests.standins.model import Answer, prompt_text
 from tests.support import GROUP, TOMAS
 
@@ -63,6 +66,39 @@ async def test_the_model_can_propose_to_forget_but_never_confirm(bot, model, ask
     assert "my address is Elm Street 4" in await bot.stored()
     await bot.press(preview, "Forget")
     assert await bot.stored() == left
+
+
+async def test_the_request_to_forget_is_listed_so_that_it_can_be_kept(bot, model):
+    await bot.say("I live at Elm Street 4")
+    model.script(calling("propose_forget", words="Elm"))
+    await bot.press(await bot.say("forget the old one, I now live at Oak Lane 9"), "☑ 2")
+    await bot.say("/confirm")
+    assert await bot.stored() == ["forget the old one, I now live at Oak Lane 9"]
+
+
+async def test_a_reminder_or_a_pin_that_repeats_memory_goes_with_that_memory(bot, model):
+    bot.clock.set("2026-03-03T14:00:00")
+    await bot.say("I take zolvarin")
+    calls = [("set_reminder", {"when": "2026-03-04T09:00", "text": "take your zolvarin"})]
+    calls += [("remember", {"text": "Ines keeps the zolvarin pills upstairs"})]
+    model.script(Answer(tool_calls=calls), "Done.")
+    await bot.say("remind me of my pills tomorrow, and remember that I keep the pills upstairs")
+    assert len(await bot.stored("reminders")) == len(await bot.stored("facts")) == 1
+    await bot.gateway.deleted("telegram:101", ["1"])
+    assert "zolvarin" not in await bot.everything_stored()
+
+
+async def test_a_pin_does_not_swallow_the_other_facts_of_its_message(bot, model):
+    model.on_background = digest(facts=[fact("Ines has a dog", "dog"), fact("Ines lives in Porto", "home")])
+    model.script(calling("remember", text="I have a dog"), "Done.")
+    await bot.say("remember that I have a dog; I live in Porto")
+    await bot.go_quiet()
+    model.on_background = digest(facts=[fact("Ines lives in Graz", "home")])
+    await bot.say("I live in Graz now")
+    assert re.findall(r"^\d+\. (.*) \(", (await bot.say("/memory")).text, re.MULTILINE) == [
+        "Ines lives in Graz",
+        "I have a dog",
+    ]
 
 
 async def test_a_bad_call_is_answered_so_that_the_model_can_go_on(bot, model):

@@ -23,9 +23,10 @@ async def test_s17_quick_messages_do_not_race(bot, model, last_prompt):
     assert [exchange.text for exchange in hers] == ["For whom?", "", "Socks."]
     assert last_prompt().endswith("for my uncle\nunder 20 euros")
     await bot.say("thanks")
-    wanted = ["I need a gift", "for my uncle", "under 20 euros", "For whom?", "Socks."]
+    wanted = ["I need a gift", "For whom?", "for my uncle", "under 20 euros", "Socks."]
     assert re.findall("|".join(map(re.escape, wanted)), last_prompt()) == wanted
-    assert [text for text in await bot.stored() if text in wanted[:3]] == wanted[:3]
+    said = [exchange.incoming.text for exchange in hers]
+    assert [text for text in await bot.stored() if text in said] == said
 
 
 async def test_two_people_in_a_group_each_get_an_answer_in_order(bot, model):
@@ -86,6 +87,13 @@ async def test_retry_replaces_the_last_reply_and_keeps_it_if_the_model_fails(bot
     assert "dull" not in last_prompt()
     assert again.deleted == list(first.reply.message_ids)
     assert await bot.stored() == ["a joke, please", "A better goose joke."]
+
+
+async def test_retry_answers_a_forwarded_message_again(bot, last_prompt):
+    await bot.say("hello there")
+    await bot.say("the ferry is cancelled", forwarded=True)
+    await bot.say("/retry")
+    assert last_prompt().endswith("the ferry is cancelled")
 
 
 async def test_s13_reasoning_is_never_shown_stored_or_summarised(bot, model):

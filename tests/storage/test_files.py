@@ -67,7 +67,7 @@ async def test_a_new_database_takes_over_the_tombstones_of_a_lost_one(database_u
     db = await open_database(database_url)
     await mirror.sync(db, database_url)
     await bury(db, database_url, SECOND)
-    stored = await tombstones.in_space(db, "telegram:-5")
+    stored = [tombstone for _, tombstone in await tombstones.after(db, 0)]
     await db.close()
     assert stored == mirror.read(database_url) == [FIRST, SECOND]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.chat import Chat
 from bot.memory.prompt import unstored
 from bot.platform import PlatformError, Quoted
-from storage import handled, messages, people, tombstones
+from storage import erasure, handled, messages, people, tombstones
 from storage.records import AccountId, Kind, Message
 
 LONGEST_CHAIN = 6
@@ -37,6 +37,8 @@ async def may_pass_on(chat: Chat, quoted: Quoted) -> bool:
         return False
     if chat.records and await handled.was_not_stored(db, key, quoted.message_id):
         return False
+    if quoted.from_bot:  # search results and previews are not stored, and may show what has been erased since
+        return not any((await erasure.counts(db, [chat.session.space_id])).values())
     author = await people.find(db, f"{chat.place.platform}:{quoted.sender.id}")
     return author is None or (chat.asker is not None and author.id == chat.asker.id) or not author.opted_out
 

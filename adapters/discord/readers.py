@@ -22,7 +22,7 @@ class _Thread(NamedTuple):
     private: bool
 
 
-class Audience:
+class Readers:
     def __init__(self, client: discord.Client) -> None:
         self._client = client
         self._archived: dict[int, _Thread] = {}

@@ -91,6 +91,12 @@ async def with_topics(db: Reader, key: str) -> dict[str, SessionId]:
     return {row[0]: row[1] for row in rows}
 
 
+async def keys_ever_used(db: Reader, prefix: str) -> list[str]:
+    """Session keys. After a restore, a tombstone may be all that is left of one."""
+    sql = "SELECT key FROM sessions WHERE key LIKE ? UNION SELECT session_key FROM tombstones WHERE session_key LIKE ?"
+    return await db.column(sql, *[f"{prefix}%"] * 2)
+
+
 async def known(db: Reader, session_ids: Collection[SessionId], platform_ids: Collection[str]) -> dict[str, Known]:
     """The stored messages that have these platform ids, as their first or as a further part."""
     rows = await db.fetch(

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from adapters.importers.document import Document, count
 from adapters.importers.reading import Context, Number, Record, Seconds, as_assistant, peek
-from bot.transfer.chats import Chat, Line, Skip
+from bot.transfer.chats import Chat, Line, Skip, foreign_key
 
 _CHANNEL_OFFSET = 10**12
 _WITH_SHARED_IDS = ("private_supergroup", "public_supergroup", "private_channel", "public_channel")
@@ -88,14 +89,18 @@ def _chat(header: _Header, records: Iterator[Any], exporter: str | None, context
     person = next((sender for sender in (*senders, exporter) if sender not in (None, key)), None)
     if key in context.bot_keys:
         return Chat(person or key, None, peeked, owner=person, with_assistant=True)
-    name = f"telegram-{header.id}" + (f"-{person.partition(':')[2]}" if person else "")
+    if not person and context.owner != key and (context.owner or "").startswith("telegram:"):
+        person = context.owner  # so that the key stays the same once they have spoken
+    vague_name = f"telegram-{header.id}"
+    name = f"{vague_name}-{person.partition(':')[2]}" if person else vague_name
     if header.type == "bot_chat":
         if not any(bot_key.startswith("telegram:") for bot_key in context.bot_keys):
             context.notes.add("TELEGRAM_TOKEN is not set, so every chat with a bot was taken for another assistant's.")
-        return context.foreign_chat(name, title, as_assistant(key, peeked), with_assistant=True)
-    if header.type == "verification_codes":
+        peeked = as_assistant(key, peeked)
+    elif header.type == "verification_codes":
         peeked = (Skip.NOTICE for _ in peeked)
-    return context.foreign_chat(name, title, peeked, with_assistant=False)
+    chat = context.foreign_chat(name, title, peeked, with_assistant=header.type == "bot_chat")
+    return replace(chat, vaguer_key=foreign_key(vague_name, None))
 
 
 def _line(record: Any, chat_key: str, shared_ids: bool, context: Context) -> Line | Skip:

@@ -1,13 +1,13 @@
 """What may not come in: messages that were erased, those of people who opted out, and those past their retention."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from bot.clock import DAY_SECONDS
 from bot.core import Core
-from bot.transfer.chats import Skip
-from storage import tombstones
+from bot.transfer.chats import FOREIGN, Chat, Skip
+from storage import importing, sessions, tombstones
 from storage.connection import Reader
 from storage.records import Account, Session
 from storage.tombstones import BOT_KEY, Tombstone
@@ -88,6 +88,29 @@ class Graveyard:
             self._seconds.add((stone.space_key, stone.account_key, stone.first_at))
         elif not stone.platform_id:
             self._spans[stone.space_key][stone.account_key].append(stone)
+
+
+class Copies:
+    """The keys under which foreign chats have been stored. What was forgotten in one copy stays out of the others."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._by_name: defaultdict[str, list[str]] = defaultdict(list)
+        for key in keys:
+            self._by_name[key.partition("@")[0]].append(key)
+
+    @classmethod
+    async def load(cls, db: Reader) -> "Copies":
+        return cls(await importing.keys_ever_used(db, FOREIGN))
+
+    def of(self, chat: Chat, message: Candidate) -> Iterator[Candidate]:
+        """The message as it would stand in each other copy of its chat."""
+        names = () if chat.anonymous else (chat.session.partition("@")[0], chat.vaguer_key or "")
+        for key in (key for name in names for key in self._by_name.get(name, ()) if key != chat.session):
+            owner = key.partition("@")[2]
+            copy = replace(message, space_key=sessions.private_space_key(owner) if owner else key, session_keys=[key])
+            yield copy
+            if message.sender == (chat.owner or chat.session):  # an export that names nobody speaks as its owner
+                yield replace(copy, sender=owner or key)
 
 
 def _is_topic(stone: Tombstone, message: Candidate) -> bool:

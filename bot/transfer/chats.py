@@ -57,6 +57,8 @@ class Chat:
     """The owner's words in it were addressed to an assistant."""
     anonymous: bool = False
     """It has neither an id nor times: its name may be another chat's too, and its times are made up."""
+    vaguer_key: str | None = None
+    """The key, without an owner, that an export of this chat gets if it does not say whose chat it is."""
 
     @property
     def foreign(self) -> bool:

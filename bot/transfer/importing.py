@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from bot.core import Core
-from bot.transfer.admission import Candidate, Graveyard, refusal
+from bot.transfer.admission import Candidate, Copies, Graveyard, refusal
 from bot.transfer.chats import Chat, Report, Skip
 from bot.transfer.entries import MADE_UP_ID, Entry, batches, entries
 from storage import importing, messages, people, sessions
@@ -17,16 +17,18 @@ from storage.records import POSITIONS_PER_SECOND, Account, AccountId, Kind, Laye
 
 async def import_chats(core: Core, chats: Iterable[Chat], report: Report, tick: Callable[[], None]) -> None:
     """Calls `tick` after each transaction."""
-    graveyard = Graveyard()
+    graveyard, copies = Graveyard(), await Copies.load(core.db)
     for chat in chats:
         writer = None
         for batch in batches(entries(core, chat, report.skipped)):
-            writer = writer or await _writer(core, chat, batch, graveyard, report)
+            writer = writer or await _writer(core, chat, batch, graveyard, copies, report)
             await writer.store(batch)
             tick()
 
 
-async def _writer(core: Core, chat: Chat, first: Sequence[Entry], graveyard: Graveyard, report: Report) -> "_Writer":
+async def _writer(
+    core: Core, chat: Chat, first: Sequence[Entry], graveyard: Graveyard, copies: Copies, report: Report
+) -> "_Writer":
     if (key := await importing.current_key(core.db, chat.session)) != chat.session:
         chat = replace(chat, session=key, space=key)
     if chat.anonymous:
@@ -34,7 +36,7 @@ async def _writer(core: Core, chat: Chat, first: Sequence[Entry], graveyard: Gra
         graveyard = Graveyard()
         await graveyard.look_only_ahead(core.db, ids=await sessions.find(core.db, chat.session) is not None)
     await graveyard.refresh(core.db)  # the bulk of them, before the write lock is taken
-    return _Writer(core, chat, graveyard, report)
+    return _Writer(core, chat, graveyard, copies, report)
 
 
 async def _told_apart(db: Reader, chat: Chat, first: Sequence[Entry]) -> Chat:
@@ -52,10 +54,11 @@ async def _told_apart(db: Reader, chat: Chat, first: Sequence[Entry]) -> Chat:
 
 
 class _Writer:
-    def __init__(self, core: Core, chat: Chat, graveyard: Graveyard, report: Report) -> None:
+    def __init__(self, core: Core, chat: Chat, graveyard: Graveyard, copies: Copies, report: Report) -> None:
         self._core = core
         self._chat = chat
         self._graveyard = graveyard
+        self._copies = copies
         self._report = report
         self._space_key = chat.space or sessions.private_space_key(chat.owner or "")
         # What the current transaction has found:
@@ -90,7 +93,7 @@ class _Writer:
             line, platform_id = entry.line, entry.platform_id
             if platform_id in self._known or platform_id in admitted or platform_id in heard:
                 skip: Skip | None = Skip.STORED
-            elif self._graveyard.holds(Candidate(self._space_key, keys, line.sender, platform_id, line.sent_at)):
+            elif self._was_forgotten(Candidate(self._space_key, keys, line.sender, platform_id, line.sent_at)):
                 skip = Skip.FORGOTTEN
             elif line.sender is None and entry.answers not in admitted and not self._may_follow(entry.answers):
                 skip = Skip.STORED if entry.answers in heard else Skip.DERIVED
@@ -102,6 +105,9 @@ class _Writer:
             else:
                 admitted[platform_id] = entry
         return list(admitted.values())
+
+    def _was_forgotten(self, message: Candidate) -> bool:
+        return any(map(self._graveyard.holds, (message, *self._copies.of(self._chat, message))))
 
     def _may_follow(self, question: str | None) -> bool:
         """Whether an answer to this stored message may come in.

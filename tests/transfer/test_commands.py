@@ -1,9 +1,10 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 
 from tests.standins.embeddings import EmbeddingsServer
-from tests.transfer.samples import SUPERGROUP, conversation, said, telegram
+from tests.transfer.samples import EACH_FORMAT, SUPERGROUP, conversation, roles, said, telegram
 
 KEY = "a key of sixteen letters"
 
@@ -67,3 +68,16 @@ async def test_forget_quotes_no_personal_chat_even_if_it_has_no_owner(wellkept):
     await wellkept.call("import", "conversations.json")
     shown = (await wellkept.call("forget", "--words", "oboe", stdin="n\n")).out
     assert ("(in a private chat)" in shown, "reed" in shown) == (True, False)
+
+
+async def test_a_personal_chat_keeps_its_key_and_context_takes_it(wellkept):
+    friends = telegram(said(1, 1, "hi"), said(2, 2, "tents"), kind="personal_chat", chat_id=2)
+    exports = {"friends.json": friends, "gpt.json": EACH_FORMAT["chatgpt"], "二胡 @notes.json": roles("Which fiddle?")}
+    for name, content in exports.items():
+        (wellkept.folder / name).write_text(json.dumps(content))
+    for owner in ((), ("--owner", "telegram:1")):
+        first, again = [(await wellkept.call("import", *exports, *owner)).out for _ in range(2)]
+        assert first == again
+        assert re.fullmatch(r"(import:\S+\n){3}", first)
+        key, word = (first.split()[2], "fiddle") if owner else (first.split()[0], "tents")
+        assert word in (await wellkept.run("context", key, stdin="What was said?\n")).out

@@ -122,9 +122,9 @@ async def test_escapes_that_are_not_json_or_unicode_are_mended(store):
 
 async def test_a_whole_account_keeps_each_chats_messages_apart(store):
     report = await store.load(EACH_FORMAT["account"], owner=INES)
-    assert list(report.sessions) == [SUPERGROUP, "import:telegram-2@telegram:1", "telegram:-1000000000078"]
+    assert list(report.sessions) == [SUPERGROUP, "import:telegram-2-1@telegram:1", "telegram:-1000000000078"]
     assert [(m.session_id, m.text) for m in await store.messages()] == [(1, "tents"), (2, "hi"), (3, "invoices")]
-    assert (await sessions.find(store.db, "import:telegram-2@telegram:1")).space_key == "private:" + INES
+    assert (await sessions.find(store.db, "import:telegram-2-1@telegram:1")).space_key == "private:" + INES
 
 
 @pytest.mark.parametrize(("kind", "parent"), [("GuildTextChat", None), ("GuildPrivateThread", "discord:40")])

@@ -171,6 +171,35 @@ async def test_what_was_forgotten_after_an_import_does_not_return_with_the_next(
     assert (report.stored, report.skipped[Skip.FORGOTTEN], await store.texts()) == (0, 2, left)
 
 
+@pytest.mark.parametrize(("first", "second"), [(None, INES), (INES, None), (INES, "terminal:me")])
+@pytest.mark.parametrize("how", ["words", "space"])
+async def test_what_was_forgotten_does_not_return_under_another_owner(store, monkeypatch, first, second, how):
+    monkeypatch.setattr("bot.erasure.operation.REPLAYABLE", 1)  # so that a wipe leaves little but its span
+    friends = telegram(said(1, 2, "your Zolvarin"), said(2, 1, "my Zolvarin"), kind="personal_chat", chat_id=2)
+    exports = friends, [conversation(question="my Zolvarin")]
+    keys = [key for export in exports for key in (await store.load(export, owner=first)).sessions]
+    if how == "words":
+        await store.forget("Zolvarin")
+    else:
+        for key in keys:
+            await store.wipe(space=(await sessions.find(store.db, key)).space_key)
+    for export in exports:
+        assert (await store.load(export, owner=second)).skipped[Skip.FORGOTTEN] == 2
+    assert await store.texts() == []
+    if second != INES or how == "words":
+        assert (await store.load([conversation("c2", "another chat")], name="other.json", owner=second)).stored == 2
+
+
+@pytest.mark.parametrize("owner", [None, INES])
+async def test_a_chat_is_still_known_once_its_exporter_has_spoken(store, owner):
+    lines = said(1, 2, "your Zolvarin"), said(2, 1, "thanks")
+    before = await store.load(telegram(lines[0], kind="personal_chat", chat_id=2), owner=owner)
+    await store.forget("Zolvarin")
+    after = await store.load(telegram(*lines, kind="personal_chat", chat_id=2), owner=owner)
+    assert await store.texts() == ["thanks"]
+    assert (before.sessions == after.sessions) == bool(owner)
+
+
 async def test_a_chat_in_which_only_the_bot_speaks_brings_nothing(store):
     report = await store.load(telegram(said(1, BOT, "Reminder: Zolvarin"), kind="bot_chat", chat_id=BOT))
     assert (report.sessions, report.skipped) == ({}, {Skip.DERIVED: 1})

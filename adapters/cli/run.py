@@ -11,6 +11,7 @@ from adapters.cli import platforms
 from adapters.cli.chat import open_chat
 from adapters.cli.common import current_settings, require_model
 from adapters.cli.stopping import run_until_signalled
+from adapters.importers import bot_accounts
 from bot.codes import claim_code
 from bot.core import open_core
 from bot.errors import OperatorError
@@ -38,6 +39,7 @@ async def serve(settings: Settings, tokens: Mapping[str, str]) -> None:
     connections: dict[str, asyncio.Task[None]] = {}
     async with open_core(settings) as core, AsyncExitStack() as after_gateway:
         await require_model(core)
+        await bot_accounts.remember(core)
         await core.recall.start(wait=False)
         # The platforms stay connected while the gateway closes, so that running answers can still be sent.
         after_gateway.push_async_callback(_disconnect, connections.values())

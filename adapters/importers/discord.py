@@ -67,13 +67,14 @@ def chats(document: Document, context: Context) -> Iterator[Chat]:
     if guild.id != "0" and not channel.type.startswith("Direct"):
         # For a channel, the same field holds its category.
         parent = f"discord:{channel.parent_id}" if channel.type.endswith("Thread") and channel.parent_id else None
-        yield Chat(key, f"discord:{guild.id}", lines, title, guild.name or "", parent)
+        yield Chat(key, f"discord:{guild.id}", lines, title, guild.name or "", parent, bot_unknown=context.misses_bot("discord"))
         return
     senders, peeked = peek(lines)
     name = f"discord-{channel.id}"
     if None in senders:
         yield Chat(key, None, peeked, owner=next(filter(None, senders), None), with_assistant=True)
     elif len(senders) == 2 and len(other_bots) == 1:
+        context.misses_bot("discord")
         yield context.foreign_chat(name, title, as_assistant(other_bots.pop(), peeked), with_assistant=True)
     else:
         yield context.foreign_chat(name, title, peeked, with_assistant=False)
@@ -101,4 +102,5 @@ def _line(record: Any, context: Context, other_bots: set[str]) -> Line | Skip:
         int(message.timestamp.timestamp()),
         message.reference.message_id if message.reference and not forwarded else None,
         forwarded=forwarded is not None,
+        by_a_bot=author.is_bot,
     )

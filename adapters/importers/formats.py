@@ -1,20 +1,17 @@
 """Tells which program wrote each file, and runs its import."""
 
 import re
-from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from adapters.importers import chatgpt, discord, telegram, transcripts
+from adapters.importers import bot_accounts, chatgpt, discord, telegram, transcripts
 from adapters.importers.document import Document, Records, count
 from adapters.importers.files import documents
 from adapters.importers.reading import Context
 from bot.core import Core
 from bot.errors import OperatorError
-from bot.settings import Settings
 from bot.transfer import archive, personal
 from bot.transfer.chats import Chat, Report, Skip
 from bot.transfer.importing import import_chats
@@ -44,10 +41,8 @@ async def import_files(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Report:
     """Checks every file before it stores anything. Raises OperatorError."""
-    settings, report = core.settings, Report()
-    context = Context(
-        int(core.clock.now()), ZoneInfo(settings.bot.timezone), _account_key(owner), _bot_keys(settings), report.notes
-    )
+    zone, report = ZoneInfo(core.settings.bot.timezone), Report()
+    context = Context(int(core.clock.now()), zone, _account_key(owner), await bot_accounts.known(core), report.notes)
     exports = [_recognised(document) for path in paths for document in documents(path)]
     total = sum(export.size for export in exports)
 
@@ -89,11 +84,3 @@ def _account_key(owner: str | None) -> str | None:
     if not _ACCOUNT_KEY.fullmatch(key := owner.strip().lower()):
         raise OperatorError("--owner takes an account, such as telegram:123456, discord:123456 or terminal:me.")
     return key
-
-
-def _bot_keys(settings: Settings) -> frozenset[str]:
-    """A token starts with its bot's id: plain on Telegram, in base64 on Discord."""
-    ids = {"telegram": settings.secret("TELEGRAM_TOKEN").partition(":")[0]}
-    with suppress(ValueError):
-        ids["discord"] = b64decode(settings.secret("DISCORD_TOKEN").partition(".")[0] + "==").decode()
-    return frozenset(f"{platform}:{bot_id}" for platform, bot_id in ids.items() if bot_id.isdecimal())

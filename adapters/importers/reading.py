@@ -36,6 +36,16 @@ class Context:
         key = foreign_key(name, self.owner)
         return Chat(key, None if self.owner else key, lines, title, owner=self.owner, with_assistant=with_assistant)
 
+    def misses_bot(self, platform: str) -> bool:
+        """Whether this bot's messages cannot be told from others' there. If so, the operator is told."""
+        if any(key.startswith(f"{platform}:") for key in self.bot_keys):
+            return False
+        self.notes.add(
+            f"{platform.upper()}_TOKEN is not set. If this bot was in these chats, its messages pass for a member's or "
+            "another assistant's, and may quote what was forgotten. With the token, they are recognised."
+        )
+        return True
+
     def asker(self, name: str) -> tuple[str, str]:
         """The account key and the name of the person in a chat that does not say who they are."""
         return (self.owner, "") if self.owner else (foreign_key(name, None), "User")

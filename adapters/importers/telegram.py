@@ -83,7 +83,7 @@ def _chat(header: _Header, records: Iterator[Any], exporter: str | None, context
     key = _key("channel" if shared_ids else "chat" if header.type == "private_group" else "user", header.id)
     lines = (_line(record, key, shared_ids, context) for record in records)
     if shared_ids or header.type == "private_group":
-        return Chat(key, key, lines, title, title)
+        return Chat(key, key, lines, title, title, bot_unknown=context.misses_bot("telegram"))
     # A private chat's id is that of the other side, so its messages must say whose chat it is.
     senders, peeked = peek(lines)
     person = next((sender for sender in (*senders, exporter) if sender not in (None, key)), None)
@@ -94,8 +94,7 @@ def _chat(header: _Header, records: Iterator[Any], exporter: str | None, context
     vague_name = f"telegram-{header.id}"
     name = f"{vague_name}-{person.partition(':')[2]}" if person else vague_name
     if header.type == "bot_chat":
-        if not any(bot_key.startswith("telegram:") for bot_key in context.bot_keys):
-            context.notes.add("TELEGRAM_TOKEN is not set, so every chat with a bot was taken for another assistant's.")
+        context.misses_bot("telegram")
         peeked = as_assistant(key, peeked)
     elif header.type == "verification_codes":
         peeked = (Skip.NOTICE for _ in peeked)

@@ -32,6 +32,7 @@ class Graveyard:
         self._ignored = ignored
         self._last_id = 0
         self._since_start: list[Tombstone] | None = None
+        self._spaces: set[str | None] = set()
         self._ids: set[tuple[str, str]] = set()
         self._seconds: set[tuple[str, str, int]] = set()
         self._spans: defaultdict[str | None, defaultdict[str | None, list[Tombstone]]] = defaultdict(
@@ -70,6 +71,10 @@ class Graveyard:
             for stone in self._spans[space].get(account, ())
         )
 
+    def has_any(self, space_key: str) -> bool:
+        """Whether anything may have been forgotten in this space."""
+        return not self._spaces.isdisjoint((space_key, None))
+
     def has_since_start(self, space_key: str, first_at: int, last_at: int) -> bool:
         """Whether an erasure made during the import may have taken a message from this stretch of time."""
         return any(
@@ -82,6 +87,7 @@ class Graveyard:
         return account_key in self._spans.get(None, ())
 
     def _add(self, stone: Tombstone) -> None:
+        self._spaces.add(stone.space_key)
         if stone.session_key and stone.platform_id:
             self._ids.add((stone.session_key, stone.platform_id))
         if stone.space_key and stone.account_key and stone.first_at == stone.last_at:

@@ -18,6 +18,7 @@ class Skip(StrEnum):
     OPTED_OUT = "from people who opted out"
     EXPIRED = "older than the retention period"
     DERIVED = "made from a message that was left out"
+    MAYBE_OWN = "perhaps this bot's own words about something forgotten (set its token and import again)"
     COMMAND = "commands"
     PRIVATE = "said under /private"
     NOTICE = "service, system or tool messages"
@@ -41,6 +42,8 @@ class Line:
     forwarded: bool = False
     local_id: bool = False
     """Its id holds only for the account that exported it, so it says nothing about what is stored."""
+    by_a_bot: bool | None = None
+    """None if the export does not say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,8 @@ class Chat:
     """It has neither an id nor times: its name may be another chat's too, and its times are made up."""
     vaguer_key: str | None = None
     """The key, without an owner, that an export of this chat gets if it does not say whose chat it is."""
+    bot_unknown: bool = False
+    """A group in which this bot's messages, if it has any, look like a member's."""
 
     @property
     def foreign(self) -> bool:

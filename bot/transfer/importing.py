@@ -7,12 +7,14 @@ from itertools import count
 
 from bot.core import Core
 from bot.transfer.admission import Candidate, Copies, Graveyard, refusal
-from bot.transfer.chats import Chat, Report, Skip
+from bot.transfer.chats import Chat, Line, Report, Skip
 from bot.transfer.entries import MADE_UP_ID, Entry, batches, entries
 from storage import importing, messages, people, sessions
 from storage.connection import Reader, Transaction
 from storage.importing import Known, Placed, Positions
 from storage.records import POSITIONS_PER_SECOND, Account, AccountId, Kind, Layer, Message, Session, SessionId, Source
+
+_ANSWER_SECONDS = 120
 
 
 async def import_chats(core: Core, chats: Iterable[Chat], report: Report, tick: Callable[[], None]) -> None:
@@ -61,6 +63,7 @@ class _Writer:
         self._copies = copies
         self._report = report
         self._space_key = chat.space or sessions.private_space_key(chat.owner or "")
+        self._doubted: Line | None = None
         # What the current transaction has found:
         self._session: Session | None = None
         self._accounts: dict[str, Account] = {}
@@ -83,7 +86,12 @@ class _Writer:
         self._accounts = await importing.accounts(
             tx, filter(None, {chat.owner, *(entry.line.sender for entry in batch)})
         )
-        ids = {platform_id for entry in batch for platform_id in (entry.platform_id, entry.answers) if platform_id}
+        ids = {
+            platform_id
+            for entry in batch
+            for platform_id in (entry.platform_id, entry.answers, entry.quotes)
+            if platform_id
+        }
         self._known = await importing.known(tx, family.values(), ids)
         unknown = [entry for entry in batch if entry.line.local_id and entry.platform_id not in self._known]
         heard = await self._heard_live(tx, unknown, family) if unknown and not chat.foreign else set()
@@ -97,6 +105,8 @@ class _Writer:
                 skip = Skip.FORGOTTEN
             elif line.sender is None and entry.answers not in admitted and not self._may_follow(entry.answers):
                 skip = Skip.STORED if entry.answers in heard else Skip.DERIVED
+            elif self._may_be_own(entry, quoted_is_kept=entry.quotes in admitted or entry.quotes in self._known):
+                skip = Skip.MAYBE_OWN
             else:
                 concerned = [self._accounts[key] for key in (line.sender, chat.owner) if key in self._accounts]
                 skip = refusal(self._core, self._session, concerned, line.sent_at)
@@ -108,6 +118,19 @@ class _Writer:
 
     def _was_forgotten(self, message: Candidate) -> bool:
         return any(map(self._graveyard.holds, (message, *self._copies.of(self._chat, message))))
+
+    def _may_be_own(self, entry: Entry, *, quoted_is_kept: bool) -> bool:
+        """Whether an unrecognised bot may be quoting forgotten words here. It posts its answers as replies."""
+        if not (self._chat.bot_unknown and self._graveyard.has_any(self._space_key)):
+            return False
+        line, before = entry.line, self._doubted
+        if line.by_a_bot is not None:
+            return line.by_a_bot
+        if line.reply_to and not quoted_is_kept:
+            self._doubted = line
+            return True
+        # Only the first part of a long answer is a reply.
+        return before is not None and before.sender == line.sender and line.sent_at - before.sent_at <= _ANSWER_SECONDS
 
     def _may_follow(self, question: str | None) -> bool:
         """Whether an answer to this stored message may come in.

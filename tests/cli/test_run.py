@@ -8,8 +8,9 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from storage import meta
 from tests.cli import discord_server as discord
-from tests.cli.installation import ended, until
+from tests.cli.installation import ended, opened_store, until
 from tests.standins.model import Answer
 from tests.standins.telegram import TOKEN
 from tests.standins.telegram_chats import group, user
@@ -48,6 +49,8 @@ async def test_a_signal_lets_the_running_answer_finish(wellkept, on_telegram, te
     assert result.status == 0
     assert telegram.texts()[-1] == "The ferry runs."
     assert json.loads(result.err.splitlines()[-1])["message"] == f"Stopped by {number.name}."
+    async with opened_store() as db:  # for an import without the token
+        assert await meta.get(db, "bot_id:telegram") == TOKEN.partition(":")[0]
     assert "ferry" not in result.err
     assert TOKEN not in result.err
     assert not (wellkept.folder / "wellkept.db-wal").exists()

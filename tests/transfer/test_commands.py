@@ -21,6 +21,7 @@ async def test_import_prints_only_keys_and_spends_no_tokens_whatever_the_strateg
     ended = await wellkept.call("import", "result.json")
     assert (ended.status, ended.out, model.requests) == (0, f"{SUPERGROUP}\n", [])
     assert "Messages imported: 1.\nSkipped, without text: 1." in ended.err
+    assert "TELEGRAM_TOKEN is not set" in ended.err
 
 
 async def test_summarising_shows_an_estimate_and_waits_for_a_yes(wellkept, model):

@@ -3,6 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from adapters.importers import bot_accounts
 from bot.commands.dispatch import parse
 from bot.commands.table import COMMANDS
 from bot.recall.query import Query
@@ -11,7 +12,19 @@ from bot.transfer.chats import Skip
 from bot.transfer.importing import _Writer
 from storage import access, people, sessions, spaces
 from storage.records import Kind
-from tests.transfer.samples import BOT, INES, SUPERGROUP, T0, TOMAS, conversation, roles, said, telegram
+from tests.transfer.samples import (
+    BOT,
+    INES,
+    SUPERGROUP,
+    T0,
+    TOMAS,
+    conversation,
+    discord,
+    posted,
+    roles,
+    said,
+    telegram,
+)
 
 GROUP = "telegram:-4100"
 
@@ -117,6 +130,40 @@ async def test_a_forgotten_message_its_answer_and_the_command_stay_out(store):
     )
     assert await store.texts() == ["which reed?", "A soft reed."]
     assert report.skipped == {Skip.FORGOTTEN: 1, Skip.DERIVED: 2, Skip.COMMAND: 1}
+
+
+@pytest.mark.parametrize("remembered", [False, True])
+@pytest.mark.parametrize("chat", [telegram, basic_group])
+async def test_without_a_token_the_bots_quotes_of_forgotten_words_stay_out(store, chat, remembered):
+    await store.hear(SUPERGROUP if chat is telegram else GROUP, TOMAS, "key under the gnome", T0 + 10, "1")
+    await store.forget("gnome")
+    if remembered:
+        await bot_accounts.remember(store.core)
+    token = store.variables.pop("TELEGRAM_TOKEN")
+    export = chat(
+        said(1, 2, "@bot key under the gnome"),
+        said(2, BOT, "The gnome, noted", reply_to_message_id=1),
+        said(3, 2, "/recall gnome"),
+        said(4, BOT, "I found: the gnome", reply_to_message_id=3),
+        said(5, BOT, "and more about the gnome"),
+        said(6, 1, "which reed?"),
+        said(7, 3, "a soft one", reply_to_message_id=6),
+        said(8, 3, "nice photo", reply_to_message_id=900),
+    )
+    report = await store.load(export)
+    assert await store.texts() == ["which reed?", "a soft one", "nice photo"][: 3 if remembered else 2]
+    assert any("TELEGRAM_TOKEN" in note for note in report.notes) != remembered
+    store.variables["TELEGRAM_TOKEN"] = token
+    await store.load(export)
+    assert await store.texts() == ["which reed?", "a soft one", "nice photo"]
+
+
+@pytest.mark.parametrize(("wiped", "kept"), [("discord:5", ["hi"]), ("discord:6", ["hi", "I found: the gnome"])])
+async def test_without_a_discord_token_bots_stay_out_where_something_was_forgotten(store, wiped, kept):
+    del store.variables["DISCORD_TOKEN"]
+    await store.wipe(space=wiped, until=T0)
+    report = await store.load(discord(posted(1, 1, "hi"), posted(2, BOT, "I found: the gnome")))
+    assert (await store.texts(), "DISCORD_TOKEN" in report.notes.pop()) == (kept, True)
 
 
 @pytest.mark.parametrize("mention", ["", "@bot\u3000"])

@@ -1,6 +1,7 @@
 """`wellkept init`: asks what is still missing, tries it, and writes the config and its secrets."""
 
 import asyncio
+import os
 import secrets
 import sys
 import time
@@ -86,6 +87,9 @@ def init(no_check: bool, **flags: str | None) -> None:
     if platforms.tokens(files.settings) and not files.settings.llm.model:
         note("Discord and Telegram need a model. Run `wellkept init` again once you have one.")
     _save_with_key(files)
+    for name in (q.name for step in _steps(files.settings) for q in step.questions if q.secret):
+        if files.is_borrowed(name):
+            note(f"{name} is set only in this folder's .env. To use it from anywhere, add it to {files.dotenv_path}.")
     if plain_store:  # only now that its key is on disk
         asyncio.run(encrypt(files.settings, time.time()))
         click.echo("Encrypted the existing database. Backups that were made before stay as they were.")
@@ -98,9 +102,9 @@ def init(no_check: bool, **flags: str | None) -> None:
 def _take(files: SetupFiles, step: Step, flags: Mapping[str, str | None] | None) -> None:
     """Without flags it asks, and asks again after a failure."""
     while True:
-        answers = {q: flags[q.flag] if flags else _ask(q, files.settings) for q in step.questions}
+        answers = {q: flags[q.flag] if flags else _ask(q, files) for q in step.questions}
         try:
-            values = _additions(answers, files.settings)
+            values = _additions(answers, files)
             settings = files.trial(values)
         except OperatorError as error:
             if flags:
@@ -116,27 +120,27 @@ def _take(files: SetupFiles, step: Step, flags: Mapping[str, str | None] | None)
             return
 
 
-def _ask(question: Question, settings: Settings) -> str | None:
+def _ask(question: Question, files: SetupFiles) -> str | None:
     # With a model named, an empty address is a choice: OpenAI.
-    decided = _current(question, settings) or (question.name == "llm.base_url" and settings.llm.model)
+    decided = _current(question, files) or (question.name == "llm.base_url" and files.settings.llm.model)
     if decided or not question.text:
         return None
     answer: str = click.prompt(question.text, "", show_default=False, hide_input=question.secret, err=True)
     return answer
 
 
-def _current(question: Question, settings: Settings) -> Any:
+def _current(question: Question, files: SetupFiles) -> Any:
     """None while it has its default."""
     if question.secret:
-        return settings.secret(question.name) or None
-    value = attrgetter(question.name)(settings)
+        return None if files.is_borrowed(question.name) else files.settings.secret(question.name) or None
+    value = attrgetter(question.name)(files.settings)
     return None if value == attrgetter(question.name)(Settings()) else value
 
 
-def _additions(answers: Mapping[Question, str | None], settings: Settings) -> dict[str, Any]:
+def _additions(answers: Mapping[Question, str | None], files: SetupFiles) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for question, answer in answers.items():
-        text, current = (answer or "").strip(), _current(question, settings)
+        text, current = (answer or "").strip(), _current(question, files)
         if not text or text == current:
             continue
         if question.name.endswith((".admins", ".allow")):
@@ -170,6 +174,11 @@ def _save_with_key(files: SetupFiles) -> None:
     new_key = not files.settings.encryption_key
     if new_key:
         files.add({"WELLKEPT_KEY": secrets.token_hex(32)})
+    elif files.is_borrowed("WELLKEPT_KEY"):  # copied, not replaced: the store may already be sealed with it
+        files.add({"WELLKEPT_KEY": files.settings.encryption_key})
+        note(f"WELLKEPT_KEY is taken from this folder's .env, and copied to {files.dotenv_path}.")
+    elif os.environ.get("WELLKEPT_KEY"):
+        note("WELLKEPT_KEY is taken from the environment, and is not written. Set it whenever wellkept runs.")
     for path in files.save():
         click.echo(f"Wrote {path}")
     if new_key:

@@ -1,5 +1,6 @@
 """Adds to the config and its `.env` file, keeping every value and comment that they already hold."""
 
+import io
 import os
 import tempfile
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from dotenv import dotenv_values
 
 from adapters.cli.template import starting_config
 from bot.errors import OperatorError
@@ -25,6 +27,13 @@ class SetupFiles:
         self._secrets: dict[str, str] = {}
         self.settings = parse_settings(self._config, config_path)
         """As they will be once the files are saved."""
+
+    def is_borrowed(self, variable: str) -> bool:
+        """Whether the secret comes from the current folder's `.env` only, and so would be missing in any other."""
+        saved = read_text(self.dotenv_path) if os.path.lexists(self.dotenv_path) else ""
+        own = {**dotenv_values(stream=io.StringIO(saved), interpolate=False), **self._secrets}
+        is_own = any(value and variable in (name, name.upper()) for name, value in own.items())
+        return bool(self.settings.secret(variable)) and not (is_own or os.environ.get(variable))
 
     def trial(self, values: Mapping[str, Any]) -> Settings:
         """The settings with these values too. A name is `section.key`, or a variable. Raises OperatorError."""

@@ -84,6 +84,17 @@ async def test_an_existing_store_is_encrypted_and_its_key_never_replaced(wellkep
     assert not Path(".env").exists()
 
 
+async def test_another_folders_secrets_are_not_silently_relied_on(wellkept, monkeypatch):
+    Path(".env").write_text("WELLKEPT_KEY='sixteen characters'\nTELEGRAM_TOKEN=1:theirs\nOPENAI_API_KEY=theirs\n")
+    result = await wellkept.call("--config", "new/config.toml", "init", "--no-check", "--api-key", "mine")
+    assert "WELLKEPT_KEY is taken from this folder's .env" in result.err
+    assert "TELEGRAM_TOKEN is set only in this folder's .env" in result.err
+    assert "OPENAI_API_KEY" not in result.err
+    monkeypatch.chdir("new")
+    secrets = [load_settings().secret(name) for name in ("WELLKEPT_KEY", "TELEGRAM_TOKEN", "OPENAI_API_KEY")]
+    assert secrets == ["sixteen characters", "", "mine"]
+
+
 async def test_no_key_is_written_while_a_plain_store_is_in_use(wellkept):
     async with opened_store():
         assert "Stop the bot" in (await wellkept.call("init")).complaint

@@ -72,6 +72,11 @@ async def copy(db: Database, empty_file: Path) -> None:
     await db.fetch("VACUUM INTO ?", str(empty_file))
 
 
+async def is_blank(db: Reader) -> bool:
+    """Whether nothing was ever stored or forgotten in it."""
+    return not await db.row("SELECT 1 FROM accounts UNION ALL SELECT 1 FROM tombstones LIMIT 1")
+
+
 async def is_intact(db: Reader) -> bool:
     return await db.column("PRAGMA integrity_check(1)") == ["ok"] and not await db.row("PRAGMA foreign_key_check")
 

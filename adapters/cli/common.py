@@ -18,6 +18,7 @@ from adapters.terminal.safety import one_line
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
+from storage import backup
 
 T = TypeVar("T")
 
@@ -38,10 +39,16 @@ def current_settings() -> Settings:
     return settings
 
 
-def with_core(work: Callable[[Core], Awaitable[T]]) -> T:
-    """Runs `work` on an open core, which has no background jobs and whose embedder is not started."""
+def with_core(work: Callable[[Core], Awaitable[T]], *, create: bool = True) -> T:
+    """Runs `work` on an open core, which has no background jobs and whose embedder is not started.
+
+    Without `create`, a missing store is an error: a mistyped storage.url must not pass for an empty memory.
+    """
 
     async def run(settings: Settings) -> T:
+        if not create:
+            async with backup.existing(settings.database_url):
+                pass
         async with open_core(settings) as core:
             return await work(core)
 

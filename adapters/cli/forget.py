@@ -59,7 +59,7 @@ def forget(yes: bool, **options: Any) -> None:
         raise click.UsageError("Say what to forget: --session, --space, --person, --words, --since or --before.")
     if "" in request.given.values():  # an unset shell variable must not widen the selection
         raise click.UsageError("An option's value is empty.")
-    selection = with_core(partial(_preview, request))
+    selection = with_core(partial(_preview, request), create=False)
     if selection is None:
         click.echo("No stored message matches. Nothing was erased.")
     elif yes or click.confirm("Erase this for good?", err=True):

@@ -15,7 +15,7 @@ from bot.errors import OperatorError
 from bot.transfer import backups, encryption, finishing
 from bot.transfer.chats import Report, Skip
 from bot.transfer.exporting import write_export
-from bot.transfer.files import new_file
+from bot.transfer.files import new_file, refuse_blank_over
 
 _FILE = click.Path(path_type=Path, readable=False)
 _force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
@@ -60,11 +60,12 @@ def export(file: Path | None, force: bool) -> None:
         if file is None or str(file) == "-":
             count = await write_export(core.db, sys.stdout)
         else:
+            await refuse_blank_over(core.db, file)
             with new_file(core.settings, file, overwrite=force) as partial, partial.open("w", encoding="utf-8") as out:
                 count = await write_export(core.db, out)
         note(f"Messages exported: {count:,}. An export is not encrypted, and later erasures do not reach it.")
 
-    with_core(work)
+    with_core(work, create=False)
 
 
 @click.command()

@@ -13,7 +13,7 @@ from bot.errors import OperatorError
 from bot.settings import Settings
 from bot.transfer import set_asides
 from bot.transfer.encryption import bring_under_key
-from bot.transfer.files import database_file, new_file, put_in_place
+from bot.transfer.files import database_file, new_file, put_in_place, refuse_blank_over
 from storage import backup, jobs, migrations, mirror, tombstones
 from storage.backup import Wishes
 from storage.connection import Database
@@ -33,6 +33,7 @@ class Restored:
 async def back_up(settings: Settings, path: Path, *, overwrite: bool = False) -> None:
     """It takes no key: what is sealed stays sealed."""
     async with backup.existing(str(database_file(settings))) as db:
+        await refuse_blank_over(db, path)
         with new_file(settings, path, overwrite=overwrite) as partial:
             await backup.copy(db, partial)
 

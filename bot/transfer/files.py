@@ -8,6 +8,8 @@ from pathlib import Path
 
 from bot.errors import OperatorError
 from bot.settings import Settings
+from storage import backup
+from storage.connection import Reader
 
 
 def database_file(settings: Settings) -> Path:
@@ -16,6 +18,12 @@ def database_file(settings: Settings) -> Path:
             "Backup and restore are for SQLite. For PostgreSQL use pg_dump and pg_restore, or `wellkept export`."
         )
     return Path(settings.database_url)
+
+
+async def refuse_blank_over(db: Reader, path: Path) -> None:
+    """An empty store is most likely a mistyped one, and the file may be the only copy of the real one."""
+    if os.path.isfile(path) and await backup.is_blank(db):  # noqa: ASYNC240, PTH113
+        raise OperatorError(f"The store is empty, so {path} was not replaced. Check storage.url, or name another file.")
 
 
 @contextmanager

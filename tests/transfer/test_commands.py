@@ -82,3 +82,15 @@ async def test_a_personal_chat_keeps_its_key_and_context_takes_it(wellkept):
         assert re.fullmatch(r"(import:\S+\n){3}", first)
         key, word = (first.split()[2], "fiddle") if owner else (first.split()[0], "tents")
         assert word in (await wellkept.run("context", key, stdin="What was said?\n")).out
+
+
+async def test_a_mistyped_store_replaces_no_file_and_passes_for_no_erasure(wellkept):
+    (good := wellkept.folder / "good").write_text("the only copy")
+    commands = ("export", good, "--force"), ("backup", good, "--force")
+    for command in (*commands, ("forget", "--yes", "--words", "van")):
+        assert "There is no database" in (await wellkept.call(*command)).complaint
+    assert not wellkept.stored_bytes()
+    await wellkept.call("stats")  # makes an empty one
+    for command in commands:
+        assert "The store is empty" in (await wellkept.call(*command)).complaint
+    assert good.read_text() == "the only copy"

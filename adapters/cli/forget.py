@@ -1,8 +1,7 @@
 """`wellkept forget`: the operator's way into the one erasure operation."""
 
-import logging
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import click
 
+from adapters import forgetting
 from adapters.cli.common import note, print_table, with_core
 from bot import audit, erasure
 from bot.clock import minute
@@ -22,8 +22,6 @@ from storage.records import END_OF_TIME, Account, Message, Session
 
 SHOWN_MESSAGES, SHOWN_CHARS = 20, 100
 _TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,12 @@ async def _preview(request: Request, core: Core) -> erasure.Selection | None:
         print_table(_quote(core, message, places[message.session_id]) for message in matching[:SHOWN_MESSAGES])
         if len(matching) > SHOWN_MESSAGES:
             click.echo(f"and {len(matching) - SHOWN_MESSAGES:,} more")
-    return selection
+    spans = [forgetting.as_previewed(core, span, found) for span in selection.spans]
+    if not (request.session or request.space or request.person):
+        # A span without a place would also keep these days out of every chat that is imported later.
+        spaces = sorted({session.space_key for session in places.values()})
+        spans = [replace(span, space_key=space) for span in spans for space in spaces]
+    return replace(selection, spans=spans)
 
 
 def _quote(core: Core, message: Message, session: Session) -> tuple[str, str, str]:
@@ -141,12 +144,8 @@ async def _accounts(core: Core, key: str | None) -> list[Account]:
 
 
 async def _erase(request: Request, selection: erasure.Selection, core: Core) -> None:
-    try:
-        await core.recall.start(wait=True)
-    except OperatorError as error:
-        log.warning("Replies that repeat the messages are found by their words alone. %s", error)
-    receipt = await erasure.erase(core, selection=selection)
-    counts = ", ".join(f"{name}: {count:,}" for name, count in asdict(receipt).items())
+    receipt = await forgetting.erase(core, selection=selection)
+    counts = forgetting.counts(receipt)
     target = " ".join(filter(None, (request.person, request.session or request.space))) or "everywhere"
     await audit.record(core, "cli", "forget", target, f"by {', '.join(request.given)}; {counts}")
     click.echo(f"Erased {counts}.")
@@ -154,4 +153,4 @@ async def _erase(request: Request, selection: erasure.Selection, core: Core) -> 
         await erasure.scrub_if_owed(core)
     except StorageError as error:
         raise OperatorError(f"The text is still in the files until the bot scrubs them. {error}") from None
-    note("Out of reach: the platform's copies, the model provider's logs, backups, and other people's own messages.")
+    note(forgetting.OUT_OF_REACH)

@@ -1,13 +1,17 @@
 """`forget`, and the listings that show its result."""
 
+import asyncio
+import json
 from datetime import datetime
 
 import pytest
 
+from bot.clock import Clock
 from bot.recall import terms
 from storage import audit, messages, people, sessions
 from storage.records import Kind
 from tests.cli.installation import opened_store
+from tests.transfer.samples import said, telegram
 
 SAID = [
     ("telegram:1", "telegram:1", "2024-03-01T10:00Z", "Zolvarin every night"),
@@ -69,6 +73,28 @@ async def test_it_previews_asks_and_audits_without_the_words(wellkept):
     assert b"olvarin" not in wellkept.stored_bytes()
     async with opened_store() as db:
         assert [(entry.actor, entry.action) for entry in await audit.latest(db, 5)] == [("cli", "forget")]
+
+
+@pytest.mark.parametrize("options", ["--session telegram:1", "--person telegram:1", "--since 2024-01-01"])
+async def test_what_is_said_after_the_preview_stays(wellkept, monkeypatch, options):
+    async def speak():
+        async with opened_store() as db, db.transaction() as tx:
+            ines, session = await people.find(tx, "telegram:1"), await sessions.find(tx, "telegram:1")
+            draft = messages.Draft(ines.id, Kind.SAID, "an afterthought", b"", int(Clock().now()) + 2, ["9"])
+            await messages.append(tx, session, draft)
+        return True
+
+    monkeypatch.setattr("click.confirm", lambda *_, **__: asyncio.run(speak()))
+    assert (await wellkept.call("forget", *options.split())).status == 0
+    assert ("night" in remaining(wellkept), b"an afterthought" in wellkept.stored_bytes()) == (False, True)
+
+
+async def test_forgetting_by_days_alone_bars_no_chat_that_was_never_held(wellkept):
+    await wellkept.call("forget", "--yes", "--before", "2024-03-02")
+    for chat_id, imported in ((5, 0), (6, 1)):
+        chat = telegram(said(1, 3, "from 2023"), kind="private_group", chat_id=chat_id)
+        (wellkept.folder / "result.json").write_text(json.dumps(chat))
+        assert f"Messages imported: {imported}." in (await wellkept.call("import", "result.json")).err
 
 
 @pytest.mark.parametrize(

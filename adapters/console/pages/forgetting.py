@@ -1,12 +1,11 @@
 """Forgetting: say what, change the selection in a preview, and confirm."""
 
-import logging
 from collections import defaultdict
-from dataclasses import asdict, replace
 from datetime import time
 
 from aiohttp import web
 
+from adapters import forgetting
 from adapters.console.page import MOST_QUESTION_CHARS, Page, redirect
 from adapters.console.pages.facts import open_fact
 from adapters.console.pages.timeline import open_message
@@ -14,13 +13,11 @@ from adapters.console.previews import Preview
 from adapters.console.rendering import counted
 from bot import erasure
 from bot.erasure import tracing
-from bot.errors import OperatorError, RefusedError
+from bot.errors import RefusedError
 from storage import browsing, facts, messages
 from storage.records import END_OF_TIME, Account, Message, MessageId
 
 _FIELDS = ("scope", "words", "person", "since", "until")
-
-log = logging.getLogger(__name__)
 
 
 async def show(page: Page, problem: str = "") -> web.Response:
@@ -95,20 +92,14 @@ async def decide(page: Page) -> web.Response:
 
 async def _erase(page: Page) -> web.Response:
     core, preview = page.core, _take(page)
-    try:
-        await core.recall.start(wait=True)
-    except OperatorError as error:
-        log.warning("Replies that repeat the messages are found by their words alone. %s", error)
-    receipt = await erasure.erase(core, selection=preview.selection)
+    receipt = await forgetting.erase(core, selection=preview.selection)
     page.console.visits.drop_typed_words()
     notice = (
         f"Forgotten: {counted(receipt.messages, 'message')}, {counted(receipt.replies, 'reply', 'replies')}, "
         f"{counted(receipt.facts, 'fact')}, {counted(receipt.summaries, 'summary', 'summaries')} and "
-        f"{counted(receipt.reminders, 'reminder')}. Out of reach: the platform's copies, the model provider's logs, "
-        "backups, and other people's own messages."
+        f"{counted(receipt.reminders, 'reminder')}. {forgetting.OUT_OF_REACH}"
     )
-    detail = ", ".join(f"{name}: {count:,}" for name, count in asdict(receipt).items())
-    return await page.changed("forget", preview.target, detail, notice=notice, then="/forget")
+    return await page.changed("forget", preview.target, forgetting.counts(receipt), notice=notice, then="/forget")
 
 
 async def _from_form(page: Page) -> Preview:
@@ -133,8 +124,7 @@ async def _from_form(page: Page) -> Preview:
     else:
         span = erasure.wipe(space=space, session=session, account=account, since=since, until=until)
         found = await erasure.resolve(core.db, erasure.Selection(spans=[span]))
-        # What is said after the preview was never shown, so it stays. A platform's clock may be ahead of ours.
-        span = replace(span, last_at=min(until, max([int(core.clock.now()), *(m.sent_at for m in found)])))
+        span = forgetting.as_previewed(core, span, found)
     if not found:
         raise RefusedError("No stored message matches, so there is nothing to forget.")
     return Preview.of(target, page.places.showable(found), span)

@@ -1,14 +1,20 @@
 """`wellkept context`: the prompt that a message would get, without sending it."""
 
+import re
+
 import click
 
-from adapters.cli.common import print_json, with_core
+from adapters.cli.common import note, print_json, with_core
+from adapters.terminal.adapter import USER
 from adapters.terminal.lines import read_lines
 from bot.core import Core
 from bot.errors import OperatorError
 from bot.memory.prompt import inspect
 from bot.strategies import STRATEGIES
-from storage import sessions
+from storage import people, sessions
+from storage.records import Options, Session, SessionId, SpaceId
+
+_LIVE_KEY = re.compile(r"terminal:.+|telegram:-?[0-9]+(/[0-9]+)?|discord:[0-9]+")
 
 
 @click.command()
@@ -18,12 +24,23 @@ def context(key: str) -> None:
     sent in SESSION now. Stores nothing and calls no chat model."""
 
     async def show(core: Core) -> None:
-        session = await sessions.find(core.db, key.strip())
-        if session is None:
-            raise OperatorError(f"There is no session {key}. `wellkept sessions` lists them.")
+        session = await sessions.find(core.db, key.strip()) or await _not_begun(core, key.strip())
         if STRATEGIES[session.options.strategy or core.settings.memory.strategy].recall:
             await core.recall.start(wait=True)
         async for line in read_lines():
             print_json({"messages": (await inspect(core, session, line)).messages})
 
     with_core(show)
+
+
+async def _not_begun(core: Core, key: str) -> Session:
+    """The session as its first message would make it. A Discord channel's key does not tell its server."""
+    if not _LIVE_KEY.fullmatch(key):
+        raise OperatorError(f"There is no session {key}. `wellkept sessions` lists them.")
+    note(f"Nothing is stored in {key} yet, so this is the prompt of its first message.")
+    chat = f"terminal:{USER.id}" if key.startswith("terminal:") else key.partition("/")[0]
+    owner = None if key.startswith(("telegram:-", "discord:")) else await people.find(core.db, chat)
+    space_key = sessions.private_space_key(chat) if owner else chat
+    space_id = next((session.space_id for session in await sessions.in_space(core.db, space_key)), SpaceId(0))
+    owner_id = owner.id if owner else None
+    return Session(SessionId(0), key, "", None, Options(), 0, 0, None, space_id, space_key, owner_id, None)

@@ -64,4 +64,16 @@ async def test_context_shows_the_request_and_stores_nothing(wellkept, model):
 
 
 async def test_context_names_an_unknown_session(wellkept):
-    assert "There is no session telegram:5" in (await wellkept.call("context", "telegram:5")).complaint
+    for key in ("import:nothing", "telegram:Ines", "default"):
+        assert f"There is no session {key}" in (await wellkept.call("context", key)).complaint
+
+
+async def test_context_gives_the_first_prompt_of_a_session_that_has_not_begun(wellkept):
+    fresh = await wellkept.run("context", "terminal:default", stdin="Whose van?\n")
+    assert (fresh.status, "Nothing is stored" in fresh.err) == (0, True)
+    assert fresh.json["messages"][-1]["content"].endswith("Whose van?")
+    assert (await wellkept.call("sessions", "--json")).json == []
+    await wellkept.run("chat", stdin="My van is booked under Okonedo\n")
+    for key, shares_memory in (("terminal:other", True), ("telegram:-5/2", False)):
+        prompt = (await wellkept.run("context", key, stdin="Whose van?\n")).json
+        assert ("Okonedo" in prompt_text(prompt)) == shares_memory

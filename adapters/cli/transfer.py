@@ -111,7 +111,7 @@ def _describe(report: Report) -> None:
     for reason in filter(report.skipped.get, Skip):
         note(f"Skipped, {reason}: {report.skipped[reason]:,}.")
     for line in sorted(report.notes):
-        note(line)
+        note(one_line(line))
 
 
 def _summarise(keys: list[str], agreed: bool) -> None:

@@ -156,6 +156,8 @@ class _Merger:
     async def _add_rule(self, tx: Transaction, record: archive.AccessRule) -> None:
         if not await access.rules(tx, [record.key]):
             await access.set_rule(tx, record.key, record.rule)
+            if record.rule == access.OPERATOR:
+                self._report.notes.add(f"The export has made {record.key} an operator of this bot.")
 
     async def _add_usage(self, tx: Transaction, record: archive.Usage) -> None:
         spent = Spent(record.calls, record.prompt_tokens, record.cached_tokens, record.completion_tokens, record.cost)

@@ -9,8 +9,8 @@ from bot import erasure, work
 from bot.errors import OperatorError
 from bot.transfer import archive
 from bot.transfer.chats import Skip
+from storage import access, exporting, facts, jobs, people, reminders, sessions, summaries
 from storage import erasure as rules
-from storage import exporting, facts, jobs, people, reminders, sessions, summaries
 from storage.records import Kind, Options
 from tests.transfer import history
 from tests.transfer.samples import INES, T0
@@ -128,3 +128,12 @@ async def test_a_malformed_record_is_named(new_store, export):
     content["messages"][1]["kind"] = "private words"
     with pytest.raises(OperatorError, match="malformed kind in record 2 of messages"):
         await (await new_store()).load(content)
+
+
+async def test_an_import_names_the_operators_that_it_makes(store, new_store):
+    async with store.db.transaction() as tx:
+        await access.set_rule(tx, "telegram:8", access.OPERATOR)
+        await access.set_rule(tx, "telegram:9", access.ALLOWED)
+    other, export = await new_store(), (await store.export()).encode()
+    assert (await other.load(export)).notes == {"The export has made telegram:8 an operator of this bot."}
+    assert (await other.load(export)).notes == set()

@@ -9,6 +9,7 @@ import click
 from adapters.cli.common import current_settings, note, progress_bar, with_core
 from adapters.importers.formats import import_files
 from adapters.terminal.safety import one_line
+from bot import audit
 from bot.clock import Clock
 from bot.core import Core
 from bot.errors import OperatorError
@@ -16,6 +17,7 @@ from bot.transfer import backups, encryption, finishing
 from bot.transfer.chats import Report, Skip
 from bot.transfer.exporting import write_export
 from bot.transfer.files import new_file, refuse_blank_over
+from storage.errors import StorageError
 
 _FILE = click.Path(path_type=Path, readable=False)
 _force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
@@ -39,6 +41,9 @@ def import_(files: tuple[Path, ...], owner: str | None, summarise: bool, yes: bo
         with progress_bar("Importing") as progress:
             report = await import_files(core, files, owner, progress)
         _describe(report)
+        await audit.record(
+            core, "cli", "import", "bot", f"messages: {report.stored:,}, sessions: {len(report.sessions):,}"
+        )
         with progress_bar("Embedding") as progress:
             await finishing.embed(core, progress)
         for key in report.sessions:
@@ -64,6 +69,10 @@ def export(file: Path | None, force: bool) -> None:
             with new_file(core.settings, file, overwrite=force) as partial, partial.open("w", encoding="utf-8") as out:
                 count = await write_export(core.db, out)
         note(f"Messages exported: {count:,}. An export is not encrypted, and later erasures do not reach it.")
+        try:
+            await audit.record(core, "cli", "export", "bot", f"messages: {count:,}")
+        except StorageError as error:  # an export is how one rescues a store that can no longer be written
+            note(f"The export is whole, but is not in the audit trail. {error}")
 
     with_core(work, create=False)
 

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot import erasure, work
+from bot import audit, erasure, work
 from bot.clock import Clock
 from bot.core import open_core
 from bot.erasure.retention import erase_expired
@@ -126,10 +126,12 @@ async def _catch_up(settings: Settings, staged: Path, wishes: Wishes | None, clo
             core, selection=erasure.Selection(account_ids=await backup.without_messages(core.db, wiped))
         )
         await erase_expired(core)  # retention leaves no tombstones
+        erased = receipt.messages + receipt.replies
+        await audit.record(core, "cli", "restore", "bot", f"erased again: {erased:,}")
         async with core.db.transaction() as tx:
             await backup.mirror_again(tx)
         await core.db.scrub()
-    return receipt.messages + receipt.replies
+    return erased
 
 
 def _swap(settings: Settings, staged: Path, database: Path, now: float) -> Path | None:

@@ -3,6 +3,8 @@ import re
 import sqlite3
 from contextlib import closing
 
+from storage import audit
+from tests.cli.installation import opened_store
 from tests.standins.embeddings import EmbeddingsServer
 from tests.transfer.samples import EACH_FORMAT, SUPERGROUP, conversation, roles, said, telegram
 
@@ -62,6 +64,9 @@ async def test_export_backup_encrypt_and_restore(wellkept):
         assert (await wellkept.call(*command)).status == 0
         assert b"Okonedo" not in wellkept.stored_bytes()
     assert (await wellkept.call("export")).out == exported.read_text()
+    async with opened_store(KEY) as db:
+        trail = [(entry.actor, entry.action) for entry in await audit.latest(db, 9)]
+    assert trail == [("cli", action) for action in ("export", "restore", "export", "import")]
 
 
 async def test_forget_quotes_no_personal_chat_even_if_it_has_no_owner(wellkept):

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from storage import access, facts, messages, meta, people, sessions, tombstones
@@ -109,9 +109,10 @@ async def take_over(tx: Transaction, wishes: Wishes) -> None:
         await people.choose(tx, account.person_id, "retention_days", _shortest(days, account.retention_days))
     for session in await sessions.everywhere(tx):
         then, now = session.options, wishes.options.get(session.key, session.options)
-        if now != then:
-            shortest, listening = _shortest(then.retention_days, now.retention_days), then.listening and now.listening
-            await sessions.set_options(tx, session.id, replace(then, retention_days=shortest, listening=listening))
+        if _shortest(then.retention_days, now.retention_days) != (then.retention_days or None):
+            await sessions.set_option(tx, session.id, "retention_days", now.retention_days)
+        if then.listening and not now.listening:
+            await sessions.set_option(tx, session.id, "listening", None)
     for key in wishes.opted_out:
         await people.choose(tx, (await people.ensure(tx, key)).person_id, "opted_out", 1)
     for session_key, position in wishes.vetoed:

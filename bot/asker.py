@@ -1,6 +1,7 @@
 """A person who is asking for something in a chat, with their rights."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from bot.chat import Chat
 from bot.core import Core
@@ -15,7 +16,7 @@ class Asker:
     account: Account
     is_operator: bool = False
 
-    @property
+    @cached_property
     def chat(self) -> Chat:
         return Chat(self.core, self.session, self.account)
 

@@ -1,6 +1,7 @@
 """One session as seen by one asker: the settings in force there, and what may be read from there."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -23,7 +24,7 @@ class Chat:
         """The view for work that nobody asked for: a private chat's owner's, or else nobody's."""
         return cls(core, session, await people.get(core.db, session.owner_id) if session.owner_id else None)
 
-    @property
+    @cached_property
     def place(self) -> Place:
         session = self.session
         return Place(session.key, None if session.owner_id else session.space_key, parent=session.parent_key)
@@ -32,7 +33,7 @@ class Chat:
     def platform(self) -> Platform | None:
         return self.core.platforms.get(self.place.platform)
 
-    @property
+    @cached_property
     def has_many_speakers(self) -> bool:
         return not self.place.private or self.place.platform == "import"
 

@@ -33,7 +33,7 @@ def shares(chat: Chat, total: int) -> Shares:
         overview = 0.5
     else:
         overview = 0.2 if answers_questions else 0.3
-    reserved = 0.3 if answers_questions else 0.1 if strategy.summaries else 0
+    reserved = 0.25 if answers_questions else 0.1 if strategy.summaries else 0
     return Shares(total, int(total * overview), int(total * reserved), total // 10 if answers_questions else 0)
 
 

@@ -12,12 +12,12 @@ from bot.chat import Chat
 from bot.core import Core
 from bot.inflight import Holdings
 from bot.llm import ChatMessage
-from bot.memory.budget import MESSAGE_OVERHEAD_TOKENS, Shares, prompt_room, shares, usual_budget
+from bot.memory.budget import Shares, prompt_room, shares, usual_budget
 from bot.memory.facts import render_facts
 from bot.memory.overview import render_overview
 from bot.memory.quoting import Speakers, block, quote
 from bot.memory.recalled import pack
-from bot.memory.window import Window, choose_window, said
+from bot.memory.window import Window, choose_window, latest_talk, said
 from bot.recall.engine import Hit, Query
 from storage import messages, summaries
 from storage.records import Audience, Fact, Kind, Layer, Message, MessageId, Mining, Session, Source, Summary
@@ -174,8 +174,7 @@ async def _add_lasting_layers(chat: Chat, prompt: Prompt, question: Question, sh
     db, session, strategy = chat.core.db, chat.session, chat.strategy
     latest: list[Message] = []
     if strategy.window:  # read before the summaries, so that nothing falls between them
-        most = share.total // MESSAGE_OVERHEAD_TOKENS + len(question.messages)
-        latest = await messages.latest(db, session.id, session.window_from, most)
+        latest = await latest_talk(chat, share.total)
     frontier = await summaries.frontier(db, session.id) if strategy.summaries else []
     overview, prompt.summaries = render_overview(chat, frontier, share.overview)
     _add(chat, prompt, Layer.SUMMARY, overview)

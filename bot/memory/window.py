@@ -10,12 +10,14 @@ from bot.clock import day
 from bot.llm import ChatMessage
 from bot.memory.budget import MESSAGE_OVERHEAD_TOKENS
 from bot.memory.quoting import Speakers, inert, quote
+from storage import messages
 from storage.records import Kind, Message, MessageId, Summary
 
 PASSAGES_SHOWN = 3
 """The rest of a long file is left to recall."""
 DATE_TOKENS = 10
-_KEPT_BESIDE_SUMMARIES = 0.2
+_FIRST_READ = 128
+_KEPT_BESIDE_SUMMARIES = 0.15
 _KEPT_ALONE = 0.7
 
 
@@ -51,11 +53,25 @@ class Window:
         return turns, trailing
 
 
-def talk(messages: Iterable[Message]) -> list[Message]:
+async def latest_talk(chat: Chat, tokens: int) -> list[Message]:
+    """The session's messages since the window's start, or just more of them than `tokens` can hold."""
+    count, limit = chat.core.tokenizer.count, _FIRST_READ
+    while True:
+        latest = await messages.latest(chat.core.db, chat.session.id, chat.session.window_from, limit)
+        # Waiting messages and files do not count, since they may be the question's own.
+        sizes = (
+            count(m.text) + MESSAGE_OVERHEAD_TOKENS for m in latest if not m.unanswered and m.kind is not Kind.MEDIA
+        )
+        if len(latest) < limit or limit > tokens or sum(min(size, tokens // 4) for size in sizes) > tokens:
+            return latest
+        limit *= 2
+
+
+def talk(stored: Iterable[Message]) -> list[Message]:
     """The messages that read as the conversation."""
     passages: Counter[MessageId | None] = Counter()
     kept = []
-    for message in messages:
+    for message in stored:
         passages[message.parent_id] += message.kind is Kind.MEDIA
         is_surplus = message.kind is Kind.MEDIA and passages[message.parent_id] > PASSAGES_SHOWN
         if message.text and message.kind is not Kind.JOTTING and not is_surplus:
@@ -115,17 +131,17 @@ def _unsummarised(chat: Chat, message: Message, unwritten: Sequence[Summary]) ->
     )
 
 
-def _paired(messages: Sequence[Message]) -> list[Message]:
+def _paired(latest: Sequence[Message]) -> list[Message]:
     """Puts each reply right after what it answers, though others may have written while it was being made."""
-    places = {message.id: number for number, message in enumerate(messages)}
-    order = [places.get(m.parent_id, number) if m.parent_id else number for number, m in enumerate(messages)]
-    return [messages[number] for number in sorted(range(len(messages)), key=order.__getitem__)]
+    places = {message.id: number for number, message in enumerate(latest)}
+    order = [places.get(m.parent_id, number) if m.parent_id else number for number, m in enumerate(latest)]
+    return [latest[number] for number in sorted(range(len(latest)), key=order.__getitem__)]
 
 
-def _entries(chat: Chat, speakers: Speakers, messages: Sequence[Message], most_tokens: int) -> list[Entry]:
+def _entries(chat: Chat, speakers: Speakers, latest: Sequence[Message], most_tokens: int) -> list[Entry]:
     tokenizer, zone = chat.core.tokenizer, chat.shared_zone
     entries, last_day = [], ""
-    for message in messages:
+    for message in latest:
         text = tokenizer.clip(message.text, most_tokens)  # before quoting, which a cut could undo
         today = last_day if message.kind is Kind.REPLY else day(message.sent_at, zone)
         text = inert(text) if message.kind is Kind.REPLY else said(chat, speakers, message, text)

@@ -39,7 +39,7 @@ async def read_script(db: Reader, session: Session, most_turns: int, idle_second
     """The first turns of the session. There are none if nobody ever answers."""
     most_messages = most_turns * MOST_MESSAGES_A_TURN
     stored = await messages.between(db, session.id, 0, limit=most_messages)
-    talk = [message for message in stored if message.kind is not Kind.CORRECTION]
+    talk = [message for message in stored if message.kind not in (Kind.CORRECTION, Kind.JOTTING)]
     account_ids = {session.owner_id, *(message.account_id for message in talk)}
     accounts = {account.id: account for account in await people.by_ids(db, list(filter(None, account_ids)))}
     other = None if any(message.kind is Kind.REPLY for message in talk) else _other_side(talk)

@@ -212,3 +212,10 @@ async def test_bad_input_is_refused_with_its_cause(wellkept, arguments, cause):
 
     assert cause in (await wellkept.call("compare", *arguments)).complaint
     assert wellkept.stored_bytes() == b""
+
+
+async def test_the_models_wording_of_a_pin_is_not_replayed_as_talk(bot, model):
+    model.script(Answer(tool_calls=[("remember", {"text": "Ines keeps bees"})]), "Done.")
+    await bot.say("remember that I keep bees")
+    [turn] = (await script_of(bot, "telegram:101")).turns
+    assert [message.text for message in turn.aside + turn.asked] == ["remember that I keep bees"]

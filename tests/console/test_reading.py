@@ -10,7 +10,7 @@ from adapters.console.rendering import EXCERPT_CHARS, excerpt
 from bot import audit
 from bot.memory.prompt import inspect
 from bot.recall import terms
-from storage import messages, sessions, summaries
+from storage import messages, people, sessions, statistics, summaries
 from storage.messages import Draft
 from storage.records import Kind
 from tests.console.harness import digest
@@ -166,3 +166,17 @@ async def test_the_audit_trail_pages_from_the_newest(console, bot):
     first, second = await console.get("/audit"), await console.get("/audit?page=2")
     assert f"Set budget · Allotment telegram:101 to {PAGE_SIZE}." in first.text
     assert ("to 0." in first.text, "to 0." in second.text) == (False, True)
+
+
+async def test_the_models_wording_of_a_pin_is_labelled(bot, model, open_console):
+    model.script(Answer(tool_calls=[("remember", {"text": "Ines keeps bees"})]), "Done.")
+    await bot.say("remember that I keep bees", INES, GROUP)
+    jotting = await bot.db.value("SELECT id FROM messages WHERE kind = 'jotting'")
+    assert "wording of a pin or reminder" in (await (await open_console(bot)).get(f"/messages/{jotting}")).text
+
+
+async def test_the_operator_who_corrects_a_summary_is_not_counted_as_a_person(console, bot):
+    before = (await statistics.totals(bot.db)).people
+    await console.post("/summaries/1", text="The key is under the bench")
+    assert await people.find(bot.db, "console:operator")
+    assert f"People {before} " in (await console.get("/")).text

@@ -1,6 +1,5 @@
 """`/health` and Prometheus `/metrics`. They show counts only: no text, and no id of a person or a chat."""
 
-import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
@@ -9,8 +8,8 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from adapters.listening import listening
 from bot.core import Core
-from bot.errors import OperatorError
 from bot.turn.queue import Activity
 from storage import meta, statistics
 from storage.errors import StorageError
@@ -28,19 +27,9 @@ class Monitor:
         """Raises OperatorError if the port cannot be had."""
         app = web.Application()
         app.add_routes([web.get("/health", self._health), web.get("/metrics", self._metrics)])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
         host, port = self.core.settings.monitoring.host, self.core.settings.monitoring.port
-        try:
-            try:
-                await web.TCPSite(runner, host, port).start()
-            except OSError as error:
-                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-                advice = "Change monitoring.host or monitoring.port."
-                raise OperatorError(f"Cannot listen on {host}:{port}: {cause}. {advice}") from None
+        async with listening(app, host, port, advice="Change monitoring.host or monitoring.port."):
             yield
-        finally:
-            await runner.cleanup()
 
     async def _health(self, _request: web.Request) -> web.Response:
         try:

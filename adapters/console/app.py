@@ -1,6 +1,5 @@
 """The console's routes, and its server."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -25,8 +24,8 @@ from adapters.console.pages import (
 from adapters.console.rendering import templates
 from adapters.console.upkeep import Upkeep
 from adapters.console.visits import Visits
+from adapters.listening import listening
 from bot.core import Core
-from bot.errors import OperatorError
 
 HOST = "127.0.0.1"
 _ID = "{id:[0-9]{1,18}}"
@@ -76,14 +75,5 @@ def make_app(core: Core, token: str) -> web.Application:
 @asynccontextmanager
 async def serving(app: web.Application, port: int) -> AsyncIterator[str]:
     """Gives its address. Port 0 takes a free one. Raises OperatorError if the port cannot be had."""
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, HOST, port).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno else error.strerror
-            raise OperatorError(f"Cannot listen on {HOST}:{port}: {cause}. Give --port or set console.port.") from None
-        yield f"http://{HOST}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+    async with listening(app, HOST, port, advice="Give --port or set console.port.") as taken:
+        yield f"http://{HOST}:{taken}"

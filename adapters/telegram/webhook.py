@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from aiohttp import web
 
+from adapters.listening import listening
 from adapters.telegram.api import UPDATE_KINDS, Api, RejectedError, TokenError, fatal, patiently
 from adapters.telegram.intake import Intake
 from bot.errors import OperatorError
@@ -40,21 +41,11 @@ async def serve(api: Api, intake: Intake, settings: Settings, on_connected: Call
     host, port = settings.telegram.webhook_host, settings.telegram.webhook_port
     app, ready = web.Application(), asyncio.Event()
     app.router.add_post("/{path:.*}", partial(_receive, intake, secret, ready))  # a proxy may rewrite the path
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError:
-            raise OperatorError(
-                f"The Telegram webhook cannot listen on {host}:{port}. Change telegram.webhook_host or webhook_port."
-            ) from None
+    async with listening(app, host, port, advice="Change telegram.webhook_host or webhook_port."):
         await _register(api, settings.telegram.webhook_url, secret)
         await on_connected()
         ready.set()
         await _watch_token(api)
-    finally:
-        await runner.cleanup()
 
 
 async def _receive(intake: Intake, secret: str, ready: asyncio.Event, request: web.Request) -> web.Response:

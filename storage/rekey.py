@@ -1,6 +1,6 @@
 """Seals every private value under another key."""
 
-from storage import jobs, meta, migrations
+from storage import meta, migrations
 from storage.cipher import Cipher
 from storage.connection import Database, Transaction
 
@@ -13,19 +13,16 @@ _SEALED_COLUMNS = {
 }
 
 
-async def rekey(db: Database, cipher: Cipher, now: float) -> None:
-    """One transaction, so that a crash leaves the store whole under one of the keys. The caller then scrubs."""
+async def rekey(db: Database, tx: Transaction, cipher: Cipher) -> None:
+    """Once this is committed, the caller gives `db` the new cipher and scrubs it."""
     columns: dict[str, list[str]] = {}
     own_tables = migrations.table_names(migrations.steps())  # another program may share the database
-    for table, column in await db.fetch(_SEALED_COLUMNS[db.dialect]):
+    for table, column in await tx.fetch(_SEALED_COLUMNS[db.dialect]):
         if table in own_tables:
             columns.setdefault(table, []).append(column)
-    async with db.transaction() as tx:
-        for table, names in columns.items():
-            await _reseal(tx, table, names, cipher)
-        await meta.put(tx, "cipher", cipher.header)
-        await jobs.request(tx, "scrub", 0, now)
-    db.cipher = cipher
+    for table, names in columns.items():
+        await _reseal(tx, table, names, cipher)
+    await meta.put(tx, "cipher", cipher.header)
 
 
 async def _reseal(tx: Transaction, table: str, columns: list[str], cipher: Cipher) -> None:

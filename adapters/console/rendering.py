@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bot.recall import terms
+from storage.records import POSITIONS_PER_SECOND
 
 EXCERPT_CHARS = 600
 _LEAD_CHARS = 120
@@ -38,6 +39,7 @@ def templates(zone: ZoneInfo) -> Environment:
         "weekday": lambda seconds: f"{local(seconds):%A}",
         "clock": lambda seconds: f"{local(seconds):%H:%M}",
         "iso": lambda seconds: local(seconds).isoformat(timespec="seconds"),
+        "second": lambda position: position // POSITIONS_PER_SECOND,
         "number": "{:,}".format,
         "counted": counted,
         "excerpt": excerpt,

@@ -70,6 +70,8 @@ def _no_wildcard(ids: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Folded = BeforeValidator(_folded)
+StrategyName = Annotated[str, Folded, AfterValidator(_known_strategy)]
+ZoneName = Annotated[str, AfterValidator(_known_zone)]
 Ids = Annotated[tuple[str, ...], BeforeValidator(_ids)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Port = Annotated[int, Field(ge=0, le=65535)]
@@ -84,7 +86,7 @@ class Section(BaseModel):
 class Bot(Section):
     persona: str = DEFAULT_PERSONA
     """The system prompt."""
-    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    timezone: ZoneName = "UTC"
     """An IANA name. A person or a chat may set its own."""
     language: Annotated[Literal["en", "zh"], Folded] = "en"
     """The bot's own messages, where neither the person nor their platform names a language that it has."""
@@ -125,7 +127,7 @@ class Llm(Endpoint):
 
 
 class Memory(Section):
-    strategy: Annotated[str, Folded, AfterValidator(_known_strategy)] = "hybrid"
+    strategy: StrategyName = "hybrid"
     """Which layers of memory a prompt gets. A chat may set its own."""
     budget_tokens: Annotated[int, Field(ge=MIN_BUDGET_TOKENS)] = 4000
     """All that memory adds to a prompt. A chat may set a smaller one."""

@@ -6,34 +6,19 @@ Records name each other by keys and positions, never by a database's ids, so the
 from collections.abc import Iterator
 from typing import Annotated, Any, Protocol, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bot.clock import zone_name
 from bot.errors import OperatorError
-from bot.strategies import STRATEGIES
+from bot.settings.schema import StrategyName, ZoneName
 from storage.records import END_OF_TIME, Kind, Layer, Mining
 
 FORMAT = "wellkept"
 VERSION = 1
 
-
-def _zone(name: str) -> str:
-    if known := zone_name(name):
-        return known
-    raise ValueError("unknown time zone")
-
-
-def _strategy(name: str) -> str:
-    if name in STRATEGIES:
-        return name
-    raise ValueError("unknown strategy")
-
-
 Key = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Count = Annotated[int, Field(ge=0, le=END_OF_TIME)]
 Time = Annotated[int, Field(ge=0, lt=253_402_214_400)]  # the last day of the year 9999
 Days = Annotated[int, Field(ge=0, lt=2**31)]
-Zone = Annotated[str, AfterValidator(_zone)]
 
 
 class Record(BaseModel):
@@ -58,7 +43,7 @@ class Account(Record):
 
 class Person(Record):
     accounts: Annotated[list[Account], Field(min_length=1)]
-    timezone: Zone | None = None
+    timezone: ZoneName | None = None
     language: Key | None = None
     retention_days: Days | None = None
     opted_out: bool = False
@@ -72,10 +57,10 @@ class Space(Record):
 
 
 class Options(Record):
-    strategy: Annotated[str, AfterValidator(_strategy)] | None = None
+    strategy: StrategyName | None = None
     budget_tokens: Count | None = None
     retention_days: Days | None = None
-    timezone: Zone | None = None
+    timezone: ZoneName | None = None
     persona: str | None = None
     model: str | None = None
     listening: bool = False

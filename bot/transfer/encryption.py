@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 
+from bot import work
 from bot.errors import OperatorError
 from bot.settings import Settings
-from storage import backup, meta, rekey
+from storage import backup, jobs, meta, rekey
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
@@ -38,5 +39,9 @@ async def bring_under_key(db: Database, settings: Settings, now: float) -> bool:
         raise OperatorError(
             f"The data is encrypted with another key than WELLKEPT_KEY. Set {OLD_KEY} to that key; nothing was changed."
         ) from None
-    await rekey.rekey(db, new_cipher(key), now)
+    cipher = new_cipher(key)
+    async with db.transaction() as tx:  # only one, so that a crash leaves the store whole under one of the keys
+        await rekey.rekey(db, tx, cipher)
+        await jobs.request(tx, work.SCRUB, 0, now)
+    db.cipher = cipher
     return True

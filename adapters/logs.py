@@ -6,7 +6,7 @@ import sys
 import traceback
 from datetime import UTC, datetime
 
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from bot.errors import OperatorError
 from storage.errors import StorageError
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import click
 
 from adapters.findings import Finding
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from bot.errors import OperatorError
 from bot.llm import Model, Models
 from bot.llm.models import DEFAULT

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from adapters import logs
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.settings import Settings, load_settings

@@ -12,7 +12,7 @@ import click
 
 from adapters.cli.common import current_settings, json_option, note, print_json, print_table, progress_bar
 from adapters.importers.formats import import_files
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from bot.comparison.costs import Costs
 from bot.comparison.replay import replay, scratch_core, whole_history
 from bot.comparison.script import Script, read_script

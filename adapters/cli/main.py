@@ -12,7 +12,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from adapters import logs
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from bot.errors import OperatorError
 from storage.errors import StorageError
 

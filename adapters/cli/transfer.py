@@ -8,7 +8,7 @@ import click
 
 from adapters.cli.common import current_settings, note, progress_bar, with_core
 from adapters.importers.formats import import_files
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from bot import audit
 from bot.clock import Clock
 from bot.core import Core

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from adapters.terminal.safety import one_line
+from adapters.printable import one_line
 from adapters.terminal.screen import Screen
 from bot.gateway import Gateway
 from bot.language import _

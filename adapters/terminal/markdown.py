@@ -8,7 +8,7 @@ from rich.markdown import Markdown, MarkdownElement, TableElement
 from rich.segment import Segment
 from rich.table import Table
 
-from adapters.terminal.safety import printable
+from adapters.printable import printable
 
 
 class _FoldingTable(TableElement):

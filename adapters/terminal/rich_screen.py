@@ -9,8 +9,8 @@ from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
+from adapters.printable import printable
 from adapters.terminal.markdown import Answer
-from adapters.terminal.safety import printable
 
 
 class RichScreen:

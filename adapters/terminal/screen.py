@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Protocol, TextIO
 
-from adapters.terminal.safety import printable
+from adapters.printable import printable
 
 
 class Screen(Protocol):

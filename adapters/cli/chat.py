@@ -9,8 +9,9 @@ from pathlib import Path
 
 import click
 
-from adapters.cli.common import current_settings, note, require_model
+from adapters.cli.printing import note
 from adapters.cli.stopping import run_until_signalled
+from adapters.cli.wiring import current_settings, require_model
 from adapters.terminal.adapter import TerminalAdapter
 from adapters.terminal.lines import read_lines
 from adapters.terminal.screen import PlainScreen

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import click
 
-from adapters.cli.common import current_settings, json_option, note, print_json, print_table, progress_bar
+from adapters.cli.printing import json_option, note, print_json, print_table, progress_bar
+from adapters.cli.wiring import current_settings
 from adapters.importers.formats import import_files
 from adapters.printable import one_line
 from bot.comparison.costs import Costs

@@ -5,8 +5,9 @@ import secrets
 
 import click
 
-from adapters.cli.common import current_settings, note
+from adapters.cli.printing import note
 from adapters.cli.stopping import run_until_signalled
+from adapters.cli.wiring import current_settings
 from adapters.console.app import make_app, serving
 from bot.core import open_core
 from bot.errors import OperatorError

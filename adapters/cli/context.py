@@ -4,7 +4,8 @@ import re
 
 import click
 
-from adapters.cli.common import note, print_json, with_core
+from adapters.cli.printing import note, print_json
+from adapters.cli.wiring import with_core
 from adapters.terminal.adapter import USER
 from adapters.terminal.lines import read_lines
 from bot.core import Core

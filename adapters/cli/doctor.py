@@ -11,8 +11,9 @@ import click
 
 from adapters.cli import platforms
 from adapters.cli.checks import check_models, failed, failure, print_findings
-from adapters.cli.common import current_settings, given_config, json_option, print_json
+from adapters.cli.printing import json_option, print_json
 from adapters.cli.store_checks import check_store
+from adapters.cli.wiring import current_settings, given_config
 from adapters.findings import Finding
 from bot.errors import OperatorError
 from bot.recall import choice

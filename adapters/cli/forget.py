@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 import click
 
 from adapters import forgetting
-from adapters.cli.common import note, print_table, with_core
+from adapters.cli.printing import note, print_table
+from adapters.cli.wiring import with_core
 from bot import audit, erasure
 from bot.clock import minute
 from bot.core import Core

@@ -15,8 +15,9 @@ import click
 
 from adapters.cli import platforms
 from adapters.cli.checks import check_models, existing_store, failed, print_findings
-from adapters.cli.common import given_config, note
+from adapters.cli.printing import note
 from adapters.cli.setup_files import SetupFiles
+from adapters.cli.wiring import given_config
 from adapters.findings import Finding
 from bot.errors import OperatorError
 from bot.settings import Settings

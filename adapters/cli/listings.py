@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from adapters.cli.common import json_option, note, print_json, print_table, with_core
+from adapters.cli.printing import json_option, note, print_json, print_table
+from adapters.cli.wiring import with_core
 from bot.clock import minute
 from bot.core import Core
 from storage import statistics

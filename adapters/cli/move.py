@@ -4,7 +4,8 @@ import asyncio
 
 import click
 
-from adapters.cli.common import current_settings, note, print_table
+from adapters.cli.printing import note, print_table
+from adapters.cli.wiring import current_settings
 from storage import moving
 
 

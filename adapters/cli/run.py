@@ -9,8 +9,8 @@ import click
 
 from adapters.cli import platforms
 from adapters.cli.chat import open_chat
-from adapters.cli.common import current_settings, require_model
 from adapters.cli.stopping import run_until_signalled
+from adapters.cli.wiring import current_settings, require_model
 from adapters.importers import bot_accounts
 from bot.codes import claim_code
 from bot.core import open_core

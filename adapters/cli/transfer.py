@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from adapters.cli.common import current_settings, note, progress_bar, with_core
+from adapters.cli.printing import note, progress_bar
+from adapters.cli.wiring import current_settings, with_core
 from adapters.importers.formats import import_files
 from adapters.printable import one_line
 from bot import audit

@@ -1,0 +1,46 @@
+"""How the commands print results, advice and progress."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import Progress
+
+from adapters.printable import one_line
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def note(text: str) -> None:
+    """Progress and advice go to standard error, so that a script reads only results."""
+    click.echo(text, err=True)
+
+
+def print_json(value: object) -> None:
+    """One line. Escaping all but ASCII keeps control characters and Unicode's line breaks out of it."""
+    click.echo(json.dumps(value))
+
+
+def print_table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) -> None:
+    """Aligned columns, one line a row, with whole numbers to the right."""
+    table = [row for row in (headings, *rows) if row]
+    texts = [[f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row] for row in table]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    numeric = [any(isinstance(cell, int) for cell in column) for column in zip(*table, strict=True)]
+    for row in texts:
+        cells = []
+        for text, width, right in zip(row, widths, numeric, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(padding + text if right else text + padding)
+        click.echo("  ".join(cells).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

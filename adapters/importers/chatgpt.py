@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field, ValidationError
 from adapters.importers.document import Document, count
 from adapters.importers.reading import Context, Record, Seconds
 from bot.clock import day
-from bot.transfer.chats import Chat, Line, Skip
+from bot.transfer.chats import ExportedChat, Line, Skip
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_:-]{1,100}$")]
 _SPOKEN = ("text", "multimodal_text", "code")
@@ -51,7 +51,7 @@ def size(document: Document) -> int | None:
     return count(document.outline) if found else None
 
 
-def chats(document: Document, context: Context) -> Iterator[Chat]:
+def chats(document: Document, context: Context) -> Iterator[ExportedChat]:
     for record in document.records(""):
         try:
             conversation = _Conversation.model_validate(record)

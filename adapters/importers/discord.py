@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from adapters.importers.document import Document, count
 from adapters.importers.reading import Context, Record, as_assistant, peek
-from bot.transfer.chats import Chat, Line, Skip
+from bot.transfer.chats import ExportedChat, Line, Skip
 
 Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
 
@@ -55,7 +55,7 @@ def size(document: Document) -> int | None:
     return None
 
 
-def chats(document: Document, context: Context) -> Iterator[Chat]:
+def chats(document: Document, context: Context) -> Iterator[ExportedChat]:
     try:
         header = _Header.model_validate(document.outline)
     except ValidationError:
@@ -67,12 +67,20 @@ def chats(document: Document, context: Context) -> Iterator[Chat]:
     if guild.id != "0" and not channel.type.startswith("Direct"):
         # For a channel, the same field holds its category.
         parent = f"discord:{channel.parent_id}" if channel.type.endswith("Thread") and channel.parent_id else None
-        yield Chat(key, f"discord:{guild.id}", lines, title, guild.name or "", parent, bot_unknown=context.misses_bot("discord"))
+        yield ExportedChat(
+            key,
+            f"discord:{guild.id}",
+            lines,
+            title,
+            guild.name or "",
+            parent,
+            bot_unknown=context.misses_bot("discord"),
+        )
         return
     senders, peeked = peek(lines)
     name = f"discord-{channel.id}"
     if None in senders:
-        yield Chat(key, None, peeked, owner=next(filter(None, senders), None), with_assistant=True)
+        yield ExportedChat(key, None, peeked, owner=next(filter(None, senders), None), with_assistant=True)
     elif len(senders) == 2 and len(other_bots) == 1:
         context.misses_bot("discord")
         yield context.foreign_chat(name, title, as_assistant(other_bots.pop(), peeked), with_assistant=True)

@@ -13,7 +13,7 @@ from adapters.importers.reading import Context
 from bot.core import Core
 from bot.errors import OperatorError
 from bot.transfer import archive, personal
-from bot.transfer.chats import Chat, Report, Skip
+from bot.transfer.chats import ExportedChat, Report, Skip
 from bot.transfer.importing import import_chats
 from bot.transfer.merging import import_archive
 
@@ -30,7 +30,7 @@ _FORMATS = (
 class _Export:
     document: Document
     size: int
-    chats: Callable[[Document, Context], Iterator[Chat]] | None
+    chats: Callable[[Document, Context], Iterator[ExportedChat]] | None
     """None for an export of ours."""
 
 

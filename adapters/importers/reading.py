@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from bot.transfer.chats import Chat, Line, Skip, foreign_key
+from bot.transfer.chats import ExportedChat, Line, Skip, foreign_key
 
 _PEEKED_LINES = 10_000
 
@@ -32,9 +32,13 @@ class Context:
     notes: set[str]
     """What the operator should know about how the file was read."""
 
-    def foreign_chat(self, name: str, title: str, lines: Iterable[Line | Skip], *, with_assistant: bool) -> Chat:
+    def foreign_chat(
+        self, name: str, title: str, lines: Iterable[Line | Skip], *, with_assistant: bool
+    ) -> ExportedChat:
         key = foreign_key(name, self.owner)
-        return Chat(key, None if self.owner else key, lines, title, owner=self.owner, with_assistant=with_assistant)
+        return ExportedChat(
+            key, None if self.owner else key, lines, title, owner=self.owner, with_assistant=with_assistant
+        )
 
     def misses_bot(self, platform: str) -> bool:
         """Whether this bot's messages cannot be told from others' there. If so, the operator is told."""

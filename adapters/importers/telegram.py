@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from adapters.importers.document import Document, count
 from adapters.importers.reading import Context, Number, Record, Seconds, as_assistant, peek
-from bot.transfer.chats import Chat, Line, Skip, foreign_key
+from bot.transfer.chats import ExportedChat, Line, Skip, foreign_key
 
 _CHANNEL_OFFSET = 10**12
 _WITH_SHARED_IDS = ("private_supergroup", "public_supergroup", "private_channel", "public_channel")
@@ -42,7 +42,7 @@ def size(document: Document) -> int | None:
     return sum(count(chat.get("messages")) for chats in lists.values() for chat in chats) if lists else None
 
 
-def chats(document: Document, context: Context) -> Iterator[Chat]:
+def chats(document: Document, context: Context) -> Iterator[ExportedChat]:
     lists = _lists(document.outline)
     try:
         headers = {path: [_Header.model_validate(chat) for chat in found] for path, found in lists.items()}
@@ -77,18 +77,18 @@ def _exporter(outline: Any) -> str | None:
     return None
 
 
-def _chat(header: _Header, records: Iterator[Any], exporter: str | None, context: Context) -> Chat:
+def _chat(header: _Header, records: Iterator[Any], exporter: str | None, context: Context) -> ExportedChat:
     title = header.name or ""
     shared_ids = header.type in _WITH_SHARED_IDS
     key = _key("channel" if shared_ids else "chat" if header.type == "private_group" else "user", header.id)
     lines = (_line(record, key, shared_ids, context) for record in records)
     if shared_ids or header.type == "private_group":
-        return Chat(key, key, lines, title, title, bot_unknown=context.misses_bot("telegram"))
+        return ExportedChat(key, key, lines, title, title, bot_unknown=context.misses_bot("telegram"))
     # A private chat's id is that of the other side, so its messages must say whose chat it is.
     senders, peeked = peek(lines)
     person = next((sender for sender in (*senders, exporter) if sender not in (None, key)), None)
     if key in context.bot_keys:
-        return Chat(person or key, None, peeked, owner=person, with_assistant=True)
+        return ExportedChat(person or key, None, peeked, owner=person, with_assistant=True)
     if not person and context.owner != key and (context.owner or "").startswith("telegram:"):
         person = context.owner  # so that the key stays the same once they have spoken
     vague_name = f"telegram-{header.id}"

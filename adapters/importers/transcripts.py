@@ -8,7 +8,7 @@ from typing import Any
 
 from adapters.importers.document import Document, count
 from adapters.importers.reading import Context
-from bot.transfer.chats import Chat, Line, Skip
+from bot.transfer.chats import ExportedChat, Line, Skip
 
 _PEOPLE = ("user", "human")
 _ASSISTANTS = ("assistant", "ai", "model")
@@ -20,7 +20,7 @@ def size(document: Document) -> int | None:
     return count(document.outline["messages"] if _path(document) else document.outline)
 
 
-def chats(document: Document, context: Context) -> Iterator[Chat]:
+def chats(document: Document, context: Context) -> Iterator[ExportedChat]:
     context.notes.add(
         "This format has no times, so it cannot be matched with tombstones: what was forgotten may come back. "
         "Its messages are dated at the import."

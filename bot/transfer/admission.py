@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bot.clock import DAY_SECONDS
 from bot.core import Core
-from bot.transfer.chats import FOREIGN, Chat, Skip
+from bot.transfer.chats import FOREIGN, ExportedChat, Skip
 from storage import importing, sessions, tombstones
 from storage.connection import Reader
 from storage.records import Account, Session
@@ -108,7 +108,7 @@ class Copies:
     async def load(cls, db: Reader) -> "Copies":
         return cls(await importing.keys_ever_used(db, FOREIGN))
 
-    def of(self, chat: Chat, message: Candidate) -> Iterator[Candidate]:
+    def of(self, chat: ExportedChat, message: Candidate) -> Iterator[Candidate]:
         """The message as it would stand in each other copy of its chat."""
         names = () if chat.anonymous else (chat.session.partition("@")[0], chat.vaguer_key or "")
         for key in (key for name in names for key in self._by_name.get(name, ()) if key != chat.session):

@@ -47,7 +47,7 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Chat:
+class ExportedChat:
     session: str
     space: str | None
     """None is the private space of `owner`."""

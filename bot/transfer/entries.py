@@ -11,7 +11,7 @@ from bot.clock import DAY_SECONDS
 from bot.commands.privacy import LONGEST_PRIVATE_MINUTES, PRIVATE_MINUTES
 from bot.core import Core
 from bot.recall import terms
-from bot.transfer.chats import Chat, Line, Skip
+from bot.transfer.chats import ExportedChat, Line, Skip
 
 BATCH_MESSAGES = 500
 BATCH_CHARS = 1_000_000
@@ -31,7 +31,7 @@ class Entry:
     terms: bytes
 
 
-def entries(core: Core, chat: Chat, skipped: Counter[Skip]) -> Iterator[Entry]:
+def entries(core: Core, chat: ExportedChat, skipped: Counter[Skip]) -> Iterator[Entry]:
     """The lines that are fit to store. The others are counted in `skipped`."""
     ids = _Ids()
     question = None

@@ -7,7 +7,7 @@ from itertools import count
 
 from bot.core import Core
 from bot.transfer.admission import Candidate, Copies, Graveyard, refusal
-from bot.transfer.chats import Chat, Line, Report, Skip
+from bot.transfer.chats import ExportedChat, Line, Report, Skip
 from bot.transfer.entries import MADE_UP_ID, Entry, batches, entries
 from storage import importing, messages, people, sessions
 from storage.connection import Reader, Transaction
@@ -17,7 +17,7 @@ from storage.records import POSITIONS_PER_SECOND, Account, AccountId, Kind, Laye
 _ANSWER_SECONDS = 120
 
 
-async def import_chats(core: Core, chats: Iterable[Chat], report: Report, tick: Callable[[], None]) -> None:
+async def import_chats(core: Core, chats: Iterable[ExportedChat], report: Report, tick: Callable[[], None]) -> None:
     """Calls `tick` after each transaction."""
     graveyard, copies = Graveyard(), await Copies.load(core.db)
     for chat in chats:
@@ -29,7 +29,7 @@ async def import_chats(core: Core, chats: Iterable[Chat], report: Report, tick: 
 
 
 async def _writer(
-    core: Core, chat: Chat, first: Sequence[Entry], graveyard: Graveyard, copies: Copies, report: Report
+    core: Core, chat: ExportedChat, first: Sequence[Entry], graveyard: Graveyard, copies: Copies, report: Report
 ) -> "_Writer":
     if (key := await importing.current_key(core.db, chat.session)) != chat.session:
         chat = replace(chat, session=key, space=key)
@@ -41,7 +41,7 @@ async def _writer(
     return _Writer(core, chat, graveyard, copies, report)
 
 
-async def _told_apart(db: Reader, chat: Chat, first: Sequence[Entry]) -> Chat:
+async def _told_apart(db: Reader, chat: ExportedChat, first: Sequence[Entry]) -> ExportedChat:
     """Numbers the chat's name until it is free, or names a session that starts with the same messages."""
     texts = {entry.platform_id: entry.line.text for entry in first}
     name, at, owner = chat.session.partition("@")
@@ -56,7 +56,7 @@ async def _told_apart(db: Reader, chat: Chat, first: Sequence[Entry]) -> Chat:
 
 
 class _Writer:
-    def __init__(self, core: Core, chat: Chat, graveyard: Graveyard, copies: Copies, report: Report) -> None:
+    def __init__(self, core: Core, chat: ExportedChat, graveyard: Graveyard, copies: Copies, report: Report) -> None:
         self._core = core
         self._chat = chat
         self._graveyard = graveyard

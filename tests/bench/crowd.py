@@ -1,6 +1,6 @@
 """1,000 chats at once on `wellkept run`, with a model that takes a second, and no embeddings or send pacing.
 
-In each of three rounds, every chat sends a message at the same instant, and a second one up to two seconds later.
+In each round, every chat sends a message at the same instant, and a second one up to two seconds later.
 The trial runs with the default `limits.model_calls`, and again with a call for every chat.
 """
 
@@ -14,7 +14,6 @@ from bot.settings.schema import Limits
 from tests.bench.stage import PATIENCE_SECONDS, open_stage
 from tests.bench.talk import Verdicts
 
-ROUNDS = 3
 MOST_MB = 500
 
 
@@ -25,12 +24,12 @@ async def write_twice(stage, chat, pause_seconds):
     return time.perf_counter() - started
 
 
-async def measure(chats, model_calls, verdicts):
+async def measure(chats, rounds, model_calls, verdicts):
     rng, seconds, megabytes, in_flight = random.Random(1), [], 0, 0
     async with open_stage(model_seconds=1) as stage:
         await stage.start(limits__model_calls=model_calls)
         await stage.converse([1], 1)
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             everyone = asyncio.gather(*(write_twice(stage, chat, rng.uniform(0, 2)) for chat in range(1, chats + 1)))
             async with asyncio.timeout(PATIENCE_SECONDS):
                 while not everyone.done():
@@ -50,12 +49,14 @@ async def measure(chats, model_calls, verdicts):
 
 async def main(options):
     verdicts = Verdicts()
-    for model_calls in (Limits().model_calls, options.chats):
-        await measure(options.chats, model_calls, verdicts)
+    for model_calls in options.model_calls:
+        await measure(options.chats, options.rounds, model_calls, verdicts)
     return verdicts
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chats", type=int, default=1000)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--model-calls", type=int, nargs="+", default=[Limits().model_calls, 1000])
     asyncio.run(main(parser.parse_args())).exit()

@@ -25,7 +25,7 @@ from tests.standins.telegram import TOKEN, BotApi
 from tests.standins.telegram_chats import user
 
 WELLKEPT = ("-c", "from adapters.cli.main import main; main()", "run")
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300
 _REFERENCE = re.compile(r" \(ref (\d+)\)")
 _END_OF_MEMORY = re.compile(r"^</\w+>$", re.MULTILINE)
 

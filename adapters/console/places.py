@@ -23,19 +23,19 @@ class Space:
     name: str
     private: bool
     closed: bool
-    rooms: list["Room"] = field(default_factory=list)
+    sessions: list["SessionView"] = field(default_factory=list)
 
     @property
     def platform(self) -> str:
-        return self.rooms[0].platform
+        return self.sessions[0].platform
 
     @property
     def url(self) -> str:
-        return self.rooms[0].url if len(self.rooms) == 1 else f"/spaces/{self.id}"
+        return self.sessions[0].url if len(self.sessions) == 1 else f"/spaces/{self.id}"
 
 
 @dataclass(frozen=True, slots=True)
-class Room:
+class SessionView:
     """A session with the name that it goes by here. The key of a closed one is not shown: it can hold a name."""
 
     session: Session
@@ -53,7 +53,7 @@ class Room:
     def name(self) -> str:
         if self.closed:
             return f"Private chat {self.id}"
-        return self.session.title or (self.space.name if len(self.space.rooms) == 1 else self.session.key)
+        return self.session.title or (self.space.name if len(self.space.sessions) == 1 else self.session.key)
 
     @property
     def full_name(self) -> str:
@@ -71,7 +71,7 @@ class Room:
 @dataclass(frozen=True, slots=True)
 class Places:
     spaces: dict[SpaceId, Space]
-    rooms: dict[SessionId, Room]
+    sessions: dict[SessionId, SessionView]
 
     @classmethod
     async def load(cls, core: Core) -> Self:
@@ -83,20 +83,20 @@ class Places:
                 closed = private and not core.settings.console.show_private
                 name = f"Private space {space_id}" if closed else names.get(space_id) or session.space_key
                 places.spaces[space_id] = Space(space_id, name, private, closed)
-            places.rooms[session.id] = Room(session, places.spaces[space_id])
-            places.spaces[space_id].rooms.append(places.rooms[session.id])
+            places.sessions[session.id] = SessionView(session, places.spaces[space_id])
+            places.spaces[space_id].sessions.append(places.sessions[session.id])
         return places
 
-    def room(self, session_id: int) -> Room:
-        """For its counts. Anything more needs `open_room`."""
-        if session_id not in self.rooms:
+    def session(self, session_id: int) -> SessionView:
+        """For its counts. Anything more needs `open_session`."""
+        if session_id not in self.sessions:
             raise web.HTTPNotFound(text="There is no such session.")
-        return self.rooms[SessionId(session_id)]
+        return self.sessions[SessionId(session_id)]
 
-    def open_room(self, session_id: int) -> Room:
-        if (room := self.room(session_id)).closed:
+    def open_session(self, session_id: int) -> SessionView:
+        if (view := self.session(session_id)).closed:
             raise web.HTTPForbidden(text=CLOSED)
-        return room
+        return view
 
     def space(self, space_id: int) -> Space:
         if space_id not in self.spaces:
@@ -104,30 +104,30 @@ class Places:
         return self.spaces[SpaceId(space_id)]
 
     def is_open(self, session_id: SessionId) -> bool:
-        return session_id in self.rooms and not self.rooms[session_id].closed
+        return session_id in self.sessions and not self.sessions[session_id].closed
 
     def showable(self, content: Iterable[Content]) -> list[Content]:
         return [each for each in content if self.is_open(each.session_id)]
 
-    def within(self, scope: str) -> list[Room]:
+    def within(self, scope: str) -> list[SessionView]:
         """A scope is `space:ID`, `session:ID`, or empty for all that are open."""
         kind, _, number = scope.partition(":")
         if not scope:
-            return [room for room in self.rooms.values() if not room.closed]
+            return [view for view in self.sessions.values() if not view.closed]
         if kind not in ("space", "session") or not number.isdecimal() or len(number) > 18:
             raise web.HTTPBadRequest(text="Choose a space or a session from the list.")
-        return self.space(int(number)).rooms if kind == "space" else [self.room(int(number))]
+        return self.space(int(number)).sessions if kind == "space" else [self.session(int(number))]
 
-    def open_within(self, scope: str) -> list[Room]:
+    def open_within(self, scope: str) -> list[SessionView]:
         """Even the number of matches would tell what a private chat holds."""
-        return [self.open_room(room.id) for room in self.within(scope)]
+        return [self.open_session(view.id) for view in self.within(scope)]
 
     def scopes(self, *, closed_too: bool = False, spaces_too: bool = True) -> dict[str, str]:
         """Each scope with its label, for a menu."""
         labels = {}
         for space in sorted(self.spaces.values(), key=lambda space: (space.private, space.name.casefold())):
             if closed_too or not space.closed:
-                if spaces_too and len(space.rooms) > 1:
-                    labels[f"space:{space.id}"] = f"{space.name} (all {len(space.rooms)} sessions)"
-                labels |= {f"session:{room.id}": room.full_name for room in space.rooms}
+                if spaces_too and len(space.sessions) > 1:
+                    labels[f"space:{space.id}"] = f"{space.name} (all {len(space.sessions)} sessions)"
+                labels |= {f"session:{view.id}": view.full_name for view in space.sessions}
         return labels

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from adapters.console.page import Page
 from adapters.console.pages.spaces import counts_of
-from adapters.console.places import Room
+from adapters.console.places import SessionView
 from bot import curation
 from bot.chat import Chat
 from bot.errors import RefusedError
@@ -14,20 +14,20 @@ from storage.records import AccountId, Fact, FactId
 
 
 async def of_session(page: Page) -> web.Response:
-    room = page.places.open_room(page.id)
-    stated = await browsing.facts_in(page.core.db, [room.id])
-    current = await _current(page, room, {fact.account_id for fact in stated})
+    view = page.places.open_session(page.id)
+    stated = await browsing.facts_in(page.core.db, [view.id])
+    current = await _current(page, view, {fact.account_id for fact in stated})
     stated.sort(key=lambda fact: (fact.id not in current, fact.speaker.casefold(), -fact.claim.stated_at))
-    counts, now = await counts_of(page, room), page.core.clock.now()
-    return page.render("facts", room=room, counts=counts, facts=page.paged(stated), current=current, now=now)
+    counts, now = await counts_of(page, view), page.core.clock.now()
+    return page.render("facts", view=view, counts=counts, facts=page.paged(stated), current=current, now=now)
 
 
 async def show(page: Page, problem: str = "") -> web.Response:
-    fact, room, current = await open_fact(page)
+    fact, view, current = await open_fact(page)
     return page.render(
         "fact",
         problem=problem,
-        room=room,
+        view=view,
         fact=fact,
         current=current,
         now=page.core.clock.now(),
@@ -38,9 +38,9 @@ async def show(page: Page, problem: str = "") -> web.Response:
 
 
 async def correct(page: Page) -> web.Response:
-    fact, room, current = await open_fact(page)
+    fact, view, current = await open_fact(page)
     owner = await people.get(page.core.db, fact.account_id)
-    chat = Chat(page.core, room.session, owner)
+    chat = Chat(page.core, view.session, owner)
     try:
         text = page.text("text", curation.MOST_FACT_CHARS)
         if current is None:  # the correction would be the newest, and so push the true one aside
@@ -51,21 +51,21 @@ async def correct(page: Page) -> web.Response:
     except RefusedError as error:
         return await show(page, str(error))
     return await page.changed(
-        "correct fact", room.session.key, f"fact {fact.id}", notice="The fact is corrected.", then=f"{room.url}/facts"
+        "correct fact", view.session.key, f"fact {fact.id}", notice="The fact is corrected.", then=f"{view.url}/facts"
     )
 
 
-async def open_fact(page: Page) -> tuple[Fact, Room, Standing | None]:
+async def open_fact(page: Page) -> tuple[Fact, SessionView, Standing | None]:
     """The last is None for a fact that has expired or been replaced."""
     found = await facts.by_ids(page.core.db, [FactId(page.id)])
     if not found:
         raise web.HTTPNotFound(text="There is no such fact. It may have been corrected or forgotten.")
-    fact, room = found[0], page.places.open_room(found[0].session_id)
-    return fact, room, (await _current(page, room, {fact.account_id})).get(fact.id)
+    fact, view = found[0], page.places.open_session(found[0].session_id)
+    return fact, view, (await _current(page, view, {fact.account_id})).get(fact.id)
 
 
-async def _current(page: Page, room: Room, account_ids: set[AccountId]) -> dict[FactId, Standing]:
+async def _current(page: Page, view: SessionView, account_ids: set[AccountId]) -> dict[FactId, Standing]:
     """As the bot sees them from this session, less those that a person shared out of a closed chat."""
-    chat = Chat(page.core, room.session)
+    chat = Chat(page.core, view.session)
     visible = page.places.showable(await chat.facts(await chat.audience(), account_ids))
     return {each.fact.id: each for each in standing(visible, page.core.clock.now())}

@@ -36,16 +36,16 @@ async def propose(page: Page) -> web.Response:
 
 async def propose_message(page: Page) -> web.Response:
     message = await open_message(page)
-    return _offer(page, Preview.of(page.places.room(message.session_id).session.key, [message]))
+    return _offer(page, Preview.of(page.places.session(message.session_id).session.key, [message]))
 
 
 async def propose_fact(page: Page) -> web.Response:
     """The messages that state it are ticked, since recall would go on finding it there."""
-    fact, room, current = await open_fact(page)
+    fact, view, current = await open_fact(page)
     wordings = current.wordings if current else [fact]
     sources = await messages.by_ids(page.core.db, {source for each in wordings for source in each.message_ids})
     owners = {each.account_id for each in wordings}
-    preview = Preview.of(room.session.key, [m for m in page.places.showable(sources) if m.account_id in owners])
+    preview = Preview.of(view.session.key, [m for m in page.places.showable(sources) if m.account_id in owners])
     preview.fact_ids = [each.id for each in wordings]
     return _offer(page, preview)
 
@@ -110,15 +110,15 @@ async def _from_form(page: Page) -> Preview:
         raise RefusedError("The first day is after the last. Swap them.")
     if not (scope or page.field("words")):
         raise RefusedError("Give some words, or choose a space or a session.")
-    person, rooms = await _person(page), page.places.within(scope)
-    if (person or page.field("words")) and any(room.closed for room in rooms):
+    person, views = await _person(page), page.places.within(scope)
+    if (person or page.field("words")) and any(view.closed for view in views):
         raise RefusedError("A private chat is closed, so it can be forgotten only whole or by days.")
-    space = rooms[0].session.space_key if scope else None
-    session = rooms[0].session.key if scope.startswith("session:") else None
+    space = views[0].session.space_key if scope else None
+    session = views[0].session.key if scope.startswith("session:") else None
     account = person.key if person else None
     target = " ".join(filter(None, (account, session or space))) or "everywhere"
     if page.field("words"):
-        account_ids, session_ids = [person.id] if person else None, [room.id for room in rooms]
+        account_ids, session_ids = [person.id] if person else None, [view.id for view in views]
         found = await erasure.find_words(core.db, page.text("words"), account_ids=account_ids, session_ids=session_ids)
         found, span = [message for message in found if since <= message.sent_at <= until], None
     else:
@@ -131,7 +131,7 @@ async def _from_form(page: Page) -> Preview:
 
 
 async def _members(page: Page) -> list[Account]:
-    return await browsing.members(page.core.db, {room.space.id for room in page.places.within("")})
+    return await browsing.members(page.core.db, {view.space.id for view in page.places.within("")})
 
 
 async def _person(page: Page) -> Account | None:

@@ -40,14 +40,14 @@ async def show(page: Page) -> web.Response:
         return page.render("inspector", asked=asked, most_chars=MOST_QUESTION_CHARS, prompt=None)
     if not asked.scope.startswith("session:"):
         raise RefusedError("Choose the session to ask in.")
-    [room] = page.places.open_within(asked.scope)
-    chat, prompt = await Chat.of_owner(core, room.session), await inspect(core, room.session, asked.text)
+    [view] = page.places.open_within(asked.scope)
+    chat, prompt = await Chat.of_owner(core, view.session), await inspect(core, view.session, asked.text)
     shown, wanted, budget = page.places.showable(prompt.facts), set(terms.words(asked.text)), usual_budget(chat)
     return page.render(
         "inspector",
         asked=asked,
         most_chars=MOST_QUESTION_CHARS,
-        room=room,
+        view=view,
         chat=chat,
         prompt=prompt,
         budget=budget,

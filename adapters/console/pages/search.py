@@ -21,10 +21,10 @@ async def ask(page: Page) -> web.Response:
 
 async def show(page: Page) -> web.Response:
     core, asked = page.core, page.asked or Asked(scope=page.request.query.get("scope", ""))
-    rooms = page.places.open_within(asked.scope)
+    views = page.places.open_within(asked.scope)
     hits, stated = [], []
     if asked.text:
-        audience = Audience(tuple({room.space.id for room in rooms}), frozenset(room.id for room in rooms))
+        audience = Audience(tuple({view.space.id for view in views}), frozenset(view.id for view in views))
         query = Query(asked.text, core.clock.now(), page.zone, around=False)
         hits = await core.recall.search(query, audience, MOST_HITS)
         matches = Words(asked.text).are_in

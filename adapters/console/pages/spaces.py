@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from adapters.console.page import Page
-from adapters.console.places import Room, Space
+from adapters.console.places import SessionView, Space
 from storage import statistics
 from storage.records import SpaceId
 from storage.statistics import SessionStats
@@ -17,7 +17,7 @@ from storage.statistics import SessionStats
 class Counts:
     """All that is shown of a closed place."""
 
-    place: Space | Room
+    place: Space | SessionView
     messages: int
     summaries: int
     facts: int
@@ -27,24 +27,24 @@ class Counts:
 async def all_spaces(page: Page) -> web.Response:
     by_space: dict[SpaceId, list[SessionStats]] = defaultdict(list)
     for stats in await statistics.sessions(page.core.db):
-        if room := page.places.rooms.get(stats.id):
-            by_space[room.space.id].append(stats)
+        if view := page.places.sessions.get(stats.id):
+            by_space[view.space.id].append(stats)
     listed = sorted((page.places.spaces[space_id] for space_id in by_space), key=lambda space: space.private)
     return page.render("spaces", rows=page.paged([_add_up(space, by_space[space.id]) for space in listed]))
 
 
 async def one_space(page: Page) -> web.Response:
-    space, rooms = page.places.space(page.id), page.places.rooms
-    counted = await statistics.sessions(page.core.db, space_key=space.rooms[0].session.space_key)
-    rows = [_add_up(rooms[stats.id], [stats]) for stats in counted if stats.id in rooms]
+    space, views = page.places.space(page.id), page.places.sessions
+    counted = await statistics.sessions(page.core.db, space_key=space.sessions[0].session.space_key)
+    rows = [_add_up(views[stats.id], [stats]) for stats in counted if stats.id in views]
     return page.render("space", space=space, rows=page.paged(rows))
 
 
-async def counts_of(page: Page, room: Room) -> Counts:
-    return _add_up(room, await statistics.sessions(page.core.db, key=room.session.key))
+async def counts_of(page: Page, view: SessionView) -> Counts:
+    return _add_up(view, await statistics.sessions(page.core.db, key=view.session.key))
 
 
-def _add_up(place: Space | Room, counted: Sequence[SessionStats]) -> Counts:
+def _add_up(place: Space | SessionView, counted: Sequence[SessionStats]) -> Counts:
     return Counts(
         place,
         sum(stats.messages for stats in counted),

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from adapters.console.page import PAGE_SIZE, Page
 from adapters.console.pages.spaces import counts_of
-from adapters.console.places import Room
+from adapters.console.places import SessionView
 from adapters.console.rendering import counted
 from bot import curation, work
 from bot.chat import Chat
@@ -17,42 +17,42 @@ NO_MODEL = "No model is set, so summaries cannot be written. Set llm.model in th
 
 
 async def of_session(page: Page) -> web.Response:
-    db, room = page.core.db, page.places.open_room(page.id)
+    db, view = page.core.db, page.places.open_session(page.id)
     return page.render(
         "summaries",
-        room=room,
-        counts=await counts_of(page, room),
-        rolled_up=[summary for summary in await summaries.frontier(db, room.id) if summary.tier],
-        episodes=page.paged_from_offset(await summaries.episodes(db, room.id, limit=PAGE_SIZE + 1, offset=page.offset)),
-        job=await jobs.find(db, work.SUMMARISE, room.id),
+        view=view,
+        counts=await counts_of(page, view),
+        rolled_up=[summary for summary in await summaries.frontier(db, view.id) if summary.tier],
+        episodes=page.paged_from_offset(await summaries.episodes(db, view.id, limit=PAGE_SIZE + 1, offset=page.offset)),
+        job=await jobs.find(db, work.SUMMARISE, view.id),
     )
 
 
 async def show(page: Page, problem: str = "") -> web.Response:
-    db, (summary, room) = page.core.db, await _open_summary(page)
-    span = (room.id, summary.first_position, summary.last_position)
+    db, (summary, view) = page.core.db, await _open_summary(page)
+    span = (view.id, summary.first_position, summary.last_position)
     episode = [] if summary.tier else await messages.between(db, *span)
     return page.render(
         "summary",
         problem=problem,
-        room=room,
+        view=view,
         summary=summary,
         children=await summaries.children(db, summary.id),
         sources=page.paged([message for message in episode if message.kind is not Kind.CORRECTION]),
         corrections=[message for message in episode if message.kind is Kind.CORRECTION],
-        job=await jobs.find(db, work.SUMMARISE, room.id),
+        job=await jobs.find(db, work.SUMMARISE, view.id),
         draft=page.field("text"),
         most_chars=curation.MOST_CORRECTION_CHARS,
     )
 
 
 async def correct(page: Page) -> web.Response:
-    core, (summary, room) = page.core, await _open_summary(page)
+    core, (summary, view) = page.core, await _open_summary(page)
     try:
         text = page.text("text", curation.MOST_CORRECTION_CHARS)
         if summary.tier:
             raise RefusedError("This summary is made from others. Correct the episode that is wrong.")
-        if not Chat(core, room.session).records:
+        if not Chat(core, view.session).records:
             raise RefusedError("This chat is set to store nothing, so it cannot keep a correction.")
         _require_model(page)
     except RefusedError as error:
@@ -62,17 +62,17 @@ async def correct(page: Page) -> web.Response:
     await curation.correct_summary(core, author, summary, text)
     notice = "Your correction is saved. The summary is being written again with it."
     return await page.changed(
-        "correct summary", room.session.key, f"episode {summary.id}", notice=notice, then=f"/summaries/{summary.id}"
+        "correct summary", view.session.key, f"episode {summary.id}", notice=notice, then=f"/summaries/{summary.id}"
     )
 
 
 async def rebuild(page: Page) -> web.Response:
-    room = page.places.open_room(page.id)
+    view = page.places.open_session(page.id)
     _require_model(page)
-    count = await curation.rebuild_summaries(page.core, room.id)
+    count = await curation.rebuild_summaries(page.core, view.id)
     notice = f"Writing {counted(count, 'summary', 'summaries')} again."
     return await page.changed(
-        "rebuild summaries", room.session.key, f"{count} summaries", notice=notice, then=f"{room.url}/summaries"
+        "rebuild summaries", view.session.key, f"{count} summaries", notice=notice, then=f"{view.url}/summaries"
     )
 
 
@@ -81,8 +81,8 @@ def _require_model(page: Page) -> None:
         raise RefusedError(NO_MODEL)
 
 
-async def _open_summary(page: Page) -> tuple[Summary, Room]:
+async def _open_summary(page: Page) -> tuple[Summary, SessionView]:
     found = await summaries.by_ids(page.core.db, [SummaryId(page.id)])
     if not found:
         raise web.HTTPNotFound(text="There is no such summary. Its messages may have been forgotten.")
-    return found[0], page.places.open_room(found[0].session_id)
+    return found[0], page.places.open_session(found[0].session_id)

@@ -13,8 +13,8 @@ _NAMED_BY_PEOPLE = ("import:", "terminal:")
 
 async def show(page: Page) -> web.Response:
     entries = await audit.latest(page.core.db, PAGE_SIZE + 1, page.offset)
-    named = [r for r in page.places.rooms.values() if r.closed and r.session.key.startswith(_NAMED_BY_PEOPLE)]
-    for room in sorted(named, key=lambda room: -len(room.session.key)):
-        entries = [replace(entry, target=entry.target.replace(room.session.key, room.name)) for entry in entries]
-    rooms = {room.session.key: room for room in page.places.within("") if not room.space.private}
-    return page.render("audit", entries=page.paged_from_offset(entries), rooms=rooms)
+    named = [v for v in page.places.sessions.values() if v.closed and v.session.key.startswith(_NAMED_BY_PEOPLE)]
+    for view in sorted(named, key=lambda view: -len(view.session.key)):
+        entries = [replace(entry, target=entry.target.replace(view.session.key, view.name)) for entry in entries]
+    views = {view.session.key: view for view in page.places.within("") if not view.space.private}
+    return page.render("audit", entries=page.paged_from_offset(entries), views=views)

@@ -12,7 +12,6 @@ from adapters.cli.template import starting_config
 from bot.commands.command import Rights
 from bot.commands.table import COMMANDS
 from bot.settings.schema import Section, Settings
-from bot.strategies import STRATEGIES
 
 ROOT = Path(__file__).parents[1]
 LONGEST_DEFAULT = 40
@@ -45,17 +44,13 @@ def settings():
             yield table(("Key", "Default", "Meaning"), rows)
 
 
-def strategies():
-    yield table(("Strategy", "The prompt gets"), [(f"`{name}`", row.description) for name, row in STRATEGIES.items()])
-
-
 def command_line():
     root = click.Context(cli, info_name="wellkept", terminal_width=100, **cli.context_settings)
     yield f"```text\n{cli.get_help(root)}\n```"
     for name in CLI_COMMANDS:
         command = cli.get_command(root, name)
         yield f"### `{name}`"
-        yield f"```text\n{command.get_help(click.Context(command, root, name))}\n```"
+        yield f"```text\n{command.get_help(click.Context(command, root, name, help_option_names=[]))}\n```"
 
 
 def chat_commands():
@@ -73,7 +68,7 @@ def chat_command(command):
 
 
 PAGES = {
-    "docs/configuration.md": (strategies, settings),
+    "docs/configuration.md": (settings,),
     "docs/cli.md": (command_line,),
     "docs/commands.md": (chat_commands,),
 }

@@ -107,7 +107,7 @@ async def test_a_reply_is_written_again_when_another_process_erased_its_source(s
     release.set()
     await asking.handled
     assert await bot.stored() == ["where did I leave it?", "Noted."]
-    assert len(asking.deleted) == 1
+    assert [each.text for each in asking.sent if each.message_ids[0] not in asking.deleted] == ["Noted."]
 
 
 async def test_an_echo_is_followed_through_another_reply_into_another_chat(bot, model):

@@ -1,6 +1,6 @@
 """One long chat with default settings: the size of its prompts, their shared prefix, background calls, and time.
 
-The chat runs three times: with short replies, with long ones, and in sittings of 1 to 15 turns with hours between.
+The chat runs with short, medium and long replies, and in sittings of 1 to 15 turns with hours between.
 Background work is done between turns and is not timed. The summary model writes every word that it is allowed.
 Memory's size is the whole request less what a bot without memory sends: the persona, the clock and the new message.
 The last 100 turns alternate with turns 101 to 200 of a second bot, so that both meet the same load on the machine.
@@ -17,7 +17,12 @@ from tests.bench.talk import LONG_REPLY_WORDS, QUESTION_WORDS, SHORT_REPLY_WORDS
 
 TIMED_TURNS = 100
 MEAN_SITTING_TURNS = 8
-CHATS = {"short": (SHORT_REPLY_WORDS, False), "long": (LONG_REPLY_WORDS, False), "pauses": (SHORT_REPLY_WORDS, True)}
+CHATS = {
+    "short": (SHORT_REPLY_WORDS, False),
+    "medium": (100, False),
+    "long": (LONG_REPLY_WORDS, False),
+    "pauses": (SHORT_REPLY_WORDS, True),
+}
 
 
 class LongChat:

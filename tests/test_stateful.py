@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from bot.platform import Place, Sender
 from storage import jobs
@@ -77,7 +77,9 @@ class People(RuleBasedStateMachine):
 
     def _summarise(self, request):
         facts = [
-            fact(f"{who} has a {word}", messages=[n]) for n, who, text in lines(request) for word in words_in(text)
+            fact(f"{who}'s thing is a {word}", messages=[n])
+            for n, who, text in lines(request)
+            for word in words_in(text)
         ]
         summary = " ".join(["About", *sorted(words_in(prompt_text(request)))])
         hold, self.holding = self.holding, None
@@ -127,12 +129,17 @@ class People(RuleBasedStateMachine):
         self.forgotten.update(each.word for each in gone)
         self.said = [each for each in self.said if each.word not in self.forgotten]
 
-    @rule(seat=st.sampled_from(SEATS), earlier=PICK)
-    def talk(self, seat, earlier):
+    @initialize()
+    def everyone_has_talked(self):
+        """So that even a short run has something to leak and something to leave behind."""
+        for seat in SEATS:
+            self.talk(seat)
+
+    @rule(seat=st.sampled_from(SEATS))
+    def talk(self, seat):
         word = self.new_word()
-        self.said.append(Said(word, *seat, self.say(f"I have a {word}", *seat)))
-        if earlier % 2:
-            self.say("what is it that I have?", *seat)
+        self.said.append(Said(word, *seat, self.say(f"My thing is a {word}", *seat)))
+        self.say("which thing?", *seat)
 
     @rule(seat=st.sampled_from(SEATS), command=st.sampled_from(["/recall", "/history", "/why", "/reset"]))
     def look(self, seat, command):
@@ -149,7 +156,7 @@ class People(RuleBasedStateMachine):
     @rule(pick=PICK)
     def edit(self, pick):
         old, word = self.said[pick % len(self.said)], self.new_word()
-        self.loop.run(self.bot.edit(old.exchange, f"I have a {word}"))
+        self.loop.run(self.bot.edit(old.exchange, f"My thing is a {word}"))
         self.forget_words([old])
         self.said.append(Said(word, old.sender, old.place, old.exchange))
 
@@ -217,9 +224,9 @@ class People(RuleBasedStateMachine):
     def every_other_word_can_be_recalled(self):
         for each in self.said:
             found = self.loop.run(self.bot.say(f"/recall {each.word}", each.sender, each.place))
-            while f"I have a {each.word}" not in found.text:
+            while f"My thing is a {each.word}" not in found.text:
                 found = self.loop.run(self.bot.press(found, "Next"))
 
 
 TestPeople = People.TestCase
-TestPeople.settings = settings(max_examples=10, stateful_step_count=30)
+TestPeople.settings = settings(max_examples=12, stateful_step_count=25)

@@ -10,7 +10,7 @@ from bot import work
 from bot.chat import Chat
 from bot.core import Core
 from bot.erasure import Selection, erase
-from bot.errors import RefusedError
+from bot.errors import RefusedError, check_length
 from bot.language import _
 from bot.memory.facts import Standing
 from bot.recall import terms
@@ -28,7 +28,7 @@ async def pin_fact(
     chat: Chat, author: Account, text: str, platform_id: str | None = None, *, like: Claim | None = None
 ) -> None:
     """`like` passes on the date, the topic and the sharing of a fact that this one corrects."""
-    _check_length(text, MOST_FACT_CHARS)
+    check_length(text, MOST_FACT_CHARS)
     ensure_recording(chat)
     now = int(chat.core.clock.now())
     claim = replace(like or Claim("", now), text=text, importance=PINNED_IMPORTANCE, pinned=True)
@@ -45,7 +45,7 @@ async def correct_fact(chat: Chat, author: Account, wrong: Standing, text: str, 
 
 async def correct_summary(core: Core, author: Account, episode: Summary, text: str) -> None:
     """The episode is written again with the correction in view, and so are the summaries above it."""
-    _check_length(text, MOST_CORRECTION_CHARS)
+    check_length(text, MOST_CORRECTION_CHARS)
     draft = Draft(author.id, Kind.CORRECTION, text, terms.encode(text), int(core.clock.now()), [_own_id()])
     async with core.db.transaction() as tx:
         session = await sessions.get(tx, episode.session_id)
@@ -68,11 +68,6 @@ async def rebuild_summaries(
         await jobs.request(tx, work.SUMMARISE, session_id, core.clock.now())
     core.work_due.set()
     return len(summary_ids)
-
-
-def _check_length(text: str, limit: int) -> None:
-    if len(text) > limit:
-        raise RefusedError(_("That is too long: the limit is {limit} characters.").format(limit=limit))
 
 
 def _own_id() -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bot.access import Role
 from bot.asker import Asker
 from bot.core import Core
-from bot.errors import RefusedError
+from bot.errors import RefusedError, check_length
 from bot.language import _
 from bot.memory import episodes
 from bot.memory.prompt import unstored
@@ -15,7 +15,7 @@ from bot.turn.ask import Ask
 from bot.turn.queue import Turns
 from storage import handled, people, sessions, spaces
 from storage.connection import Transaction
-from storage.records import Account, Kind, Session
+from storage.records import Account, Kind, MessageId, Session
 
 
 def account_key(incoming: Incoming) -> str:
@@ -63,24 +63,19 @@ async def introduce(tx: Transaction, asker: Asker, incoming: Incoming) -> None:
 
 async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -> Ask | None:
     """Stores a message that addresses the bot, and queues it. None for a duplicate. Raises RefusedError."""
-    core, chat, account = asker.core, asker.chat, asker.account
     _check(asker, incoming, turns)
-    ask = Ask(account.id, outlet, quoted=incoming.quoted, attachments=incoming.attachments)
-    quotes = incoming.quoted.message_id if incoming.quoted else None
+    ask = Ask(asker.account.id, outlet, quoted=incoming.quoted, attachments=incoming.attachments)
     if not _is_on_record(asker, incoming):
         await note_handled(asker, incoming)
-        ask.unrecorded = replace(unstored(chat, _text(incoming)), speaker=incoming.sender.name, quotes=quotes)
+        message = unstored(asker.chat, _text(incoming))
+        ask.unrecorded = replace(message, speaker=incoming.sender.name, quotes=_quotes(incoming))
     else:
-        async with core.db.transaction() as tx:
-            if await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
+        kind = Kind.OVERHEARD if incoming.forwarded else Kind.SAID
+        async with asker.core.db.transaction() as tx:
+            ask.message_id = await _store_once(tx, asker, incoming, kind, unanswered=True)
+            if ask.message_id is None:
                 return None
-            await introduce(tx, asker, incoming)
-            kind = Kind.OVERHEARD if incoming.forwarded else Kind.SAID
-            ids = [incoming.message_id, *incoming.album_ids]
-            ask.message_id = await record(
-                tx, chat, account, kind, _text(incoming), incoming.sent_at, ids, quotes=quotes, unanswered=True
-            )
-            ask.notice = await _notice(tx, account)
+            ask.notice = await _notice(tx, asker.account)
     turns.add(asker.session.id, ask)
     return ask
 
@@ -94,13 +89,22 @@ async def overhear(asker: Asker, incoming: Incoming) -> None:
         and len(incoming.text) <= core.settings.limits.message_chars
     ):
         return
-    quotes = incoming.quoted.message_id if incoming.quoted else None
     async with core.db.transaction() as tx:
-        if not await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
-            await introduce(tx, asker, incoming)
-            ids = [incoming.message_id, *incoming.album_ids]
-            await record(tx, chat, asker.account, Kind.OVERHEARD, _text(incoming), incoming.sent_at, ids, quotes=quotes)
+        if await _store_once(tx, asker, incoming, Kind.OVERHEARD, unanswered=False):
             await episodes.close_if_long(tx, chat)
+
+
+async def _store_once(
+    tx: Transaction, asker: Asker, incoming: Incoming, kind: Kind, *, unanswered: bool
+) -> MessageId | None:
+    """None for a message that has been here before."""
+    if await handled.seen_before(tx, asker.session.key, incoming.message_id, incoming.sent_at):
+        return None
+    await introduce(tx, asker, incoming)
+    text, ids, quotes = _text(incoming), [incoming.message_id, *incoming.album_ids], _quotes(incoming)
+    return await record(
+        tx, asker.chat, asker.account, kind, text, incoming.sent_at, ids, quotes=quotes, unanswered=unanswered
+    )
 
 
 async def _notice(tx: Transaction, account: Account) -> str:
@@ -118,6 +122,10 @@ def _text(incoming: Incoming) -> str:
     return f"[forwarded] {incoming.text}" if incoming.forwarded and incoming.text else incoming.text
 
 
+def _quotes(incoming: Incoming) -> str | None:
+    return incoming.quoted.message_id if incoming.quoted else None
+
+
 def _is_on_record(asker: Asker, incoming: Incoming) -> bool:
     """A message that was sent in private mode may arrive after it has ended, if the bot was down."""
     return asker.chat.records and incoming.sent_at >= asker.account.unrecorded_until
@@ -127,8 +135,7 @@ def _check(asker: Asker, incoming: Incoming, turns: Turns) -> None:
     limits = asker.core.settings.limits
     if not (incoming.text.strip() or incoming.attachments):
         raise RefusedError(_("I saw no text in that. Mention me by name together with your message, or use /ask."))
-    if len(incoming.text) > limits.message_chars:
-        raise RefusedError(_("That is too long: the limit is {limit} characters.").format(limit=limits.message_chars))
+    check_length(incoming.text, limits.message_chars)
     waiting = turns.waiting(asker.session.id)
     own = sum(ask.account_id == asker.account.id for ask in waiting)
     if len(waiting) >= limits.queue_length or (not incoming.place.private and own > limits.queue_length // 2):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from bot.commands.command import Call, Command, Rights, first_word
-from bot.errors import RefusedError
+from bot.errors import RefusedError, check_length
 from bot.language import _
 from bot.phrases import listed
 from bot.platform import Incoming, Reply
@@ -39,9 +39,8 @@ async def run_command(command: Command, call: Call) -> Reply | Ask | None:
         raise RefusedError(
             _("Only the bot's operator can do that.") if only_operators else _("Only this chat's admins can do that.")
         )
-    argument, limit = command.argument, call.core.settings.limits.message_chars
-    if len(call.argument) > limit:
-        raise RefusedError(_("That is too long: the limit is {limit} characters.").format(limit=limit))
+    check_length(call.argument, call.core.settings.limits.message_chars)
+    argument = command.argument
     if argument and argument.required and not call.argument:
         raise RefusedError(_("Use it like this: {usage} ({help})").format(usage=command.usage, help=_(argument.help)))
     if argument and argument.choices and call.argument:

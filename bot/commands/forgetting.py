@@ -2,7 +2,7 @@
 
 from bot.commands.command import Argument, Call, Command, Rights, number
 from bot.erasure import preview, proposals
-from bot.errors import RefusedError
+from bot.errors import check_length
 from bot.language import N_, _
 from bot.platform import Reply
 from storage import messages
@@ -17,8 +17,7 @@ async def forget(call: Call) -> Reply:
         return await proposals.everything(asker)
     if call.argument.lower() in ("here", "这里"):
         return await proposals.here(asker)
-    if len(words) > LONGEST_WORDS:
-        raise RefusedError(_("That is too long: the limit is {limit} characters.").format(limit=LONGEST_WORDS))
+    check_length(words, LONGEST_WORDS)
     if words.strip():
         return await proposals.by_words(asker, words)
     if quoted := call.incoming.quoted:

@@ -12,7 +12,7 @@ from bot.memory.learning import stated_in
 from bot.platform import Reply
 from bot.recall.engine import Query
 from storage import messages, people, sessions
-from storage.records import Message, MessageId, SessionId
+from storage.records import Message, MessageId
 
 _LOOSE_MATCHES = 4
 
@@ -26,7 +26,8 @@ async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) 
     within = None if chat.place.private else [s.id for s in await sessions.in_space(core.db, asker.session.space_key)]
     clear = await find_words(core.db, words, account_ids=own, session_ids=within)
     if chat.place.private:  # imported chats hold other people's words too
-        clear += await find_words(core.db, words, session_ids=await _imported(asker))
+        imported = [s.id for s in await sessions.by_ids(core.db, audience.session_ids) if s.key.startswith("import:")]
+        clear += await find_words(core.db, words, session_ids=imported)
     matches = Words(words).are_in
     stated = [f for f in await chat.facts(audience, own) if matches(f.claim.text) or matches(f.claim.topic)]
     sources = await messages.by_ids(core.db, [message_id for fact in stated for message_id in fact.message_ids])
@@ -78,8 +79,3 @@ async def everything(asker: Asker) -> Reply:
     spans += [{"space": sessions.private_space_key(account.key)} for account in accounts]
     scope = _("This covers all that you have said to me, in every chat and on all your linked accounts.")
     return await offer(asker, Proposal(spans=spans, account_ids=[account.id for account in accounts]), scope)
-
-
-async def _imported(asker: Asker) -> list[SessionId]:
-    audience = await asker.chat.audience()
-    return [s.id for s in await sessions.by_ids(asker.core.db, audience.session_ids) if s.key.startswith("import:")]

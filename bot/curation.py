@@ -46,6 +46,7 @@ async def correct_fact(chat: Chat, author: Account, wrong: Standing, text: str, 
 async def correct_summary(core: Core, author: Account, episode: Summary, text: str) -> None:
     """The episode is written again with the correction in view, and so are the summaries above it."""
     check_length(text, MOST_CORRECTION_CHARS)
+    ensure_model(core)
     draft = Draft(author.id, Kind.CORRECTION, text, terms.encode(text), int(core.clock.now()), [_own_id()])
     async with core.db.transaction() as tx:
         session = await sessions.get(tx, episode.session_id)
@@ -60,14 +61,18 @@ async def rebuild_summaries(
     core: Core, session_id: SessionId, first_position: int = 0, last_position: int = END_OF_TIME
 ) -> int:
     """Writes them again from the messages, in the background. Returns how many."""
-    if not core.models.configured:
-        raise RefusedError(_("No model is connected, so I cannot write summaries."))
+    ensure_model(core)
     async with core.db.transaction() as tx:
         summary_ids = [s.id for s in await summaries.overlapping(tx, session_id, first_position, last_position)]
         await summaries.unwrite(tx, summary_ids)
         await jobs.request(tx, work.SUMMARISE, session_id, core.clock.now())
     core.work_due.set()
     return len(summary_ids)
+
+
+def ensure_model(core: Core) -> None:
+    if not core.models.configured:
+        raise RefusedError(_("No model is connected, so I cannot write summaries."))
 
 
 def _own_id() -> str:

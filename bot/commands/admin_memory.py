@@ -56,6 +56,7 @@ async def correct(call: Call) -> Reply:
 
 async def rebuild(call: Call) -> Reply:
     db, account, now = call.core.db, call.asker.account, call.core.clock.now()
+    curation.ensure_model(call.core)
     if not call.asker.is_operator:  # everyone is the admin of their private chat, and the operator pays
         async with db.transaction() as tx:
             if await listings.current(tx, account.id, "rebuilt", now):

@@ -27,12 +27,11 @@ async def link(call: Call) -> Reply:
     async with core.db.transaction() as tx:
         _valid, issuer_id = await codes.redeem(tx, core, codes.LINK, call.argument)
         issuer, joiner = await people.get(tx, issuer_id) if issuer_id else None, await people.get(tx, account.id)
-        if issuer and issuer.person_id != joiner.person_id:
-            await people.link(tx, issuer, joiner)
-    if issuer is None:
-        raise RefusedError(_("That code is wrong, used or expired."))
-    if issuer.person_id == joiner.person_id:
-        raise RefusedError(_("Send the code from an account that is not linked yet."))
+        if issuer is None:
+            raise RefusedError(_("That code is wrong, used or expired."))
+        if issuer.person_id == joiner.person_id:
+            raise RefusedError(_("Send the code from an account that is not linked yet."))
+        await people.link(tx, issuer, joiner)
     linked = listed(each.key for each in await people.accounts_of(core.db, issuer.person_id))
     return Reply(
         _("Linked: {accounts}. They now share their private memory. /unlink undoes that.").format(accounts=linked)

@@ -156,6 +156,17 @@ async def test_a_member_can_have_summaries_rebuilt_once_a_day(bot):
     assert ["once a day" in (await bot.say("/admin rebuild")).text for _ in range(2)] == [False, True]
 
 
+async def test_a_refusal_for_want_of_a_model_stores_and_spends_nothing(bot, model):
+    await bot.say("the gnome is green")
+    await bot.go_quiet()
+    await bot.restart(llm={"model": "", "base_url": ""})
+    for command in ("/admin correct the gnome is red", "/admin rebuild"):
+        assert "No model is connected" in (await bot.say(command)).text
+    assert await bot.stored() == ["the gnome is green", "Noted."]
+    await bot.restart(llm={"model": "stand-in", "base_url": model.url})
+    assert "I am writing 1 summary again" in (await bot.say("/admin rebuild")).text
+
+
 async def test_admin_actions_are_audited_without_text(start, model):
     bot = await start(telegram={"admins": [101]})
     await bot.say("the gnome is green", where=GROUP)

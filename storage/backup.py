@@ -11,7 +11,7 @@ from pathlib import Path
 from storage import access, facts, messages, meta, people, sessions, tombstones
 from storage.connection import Database, Reader, Transaction
 from storage.errors import StorageError
-from storage.opening import connect
+from storage.opening import connect, sqlite_path
 from storage.records import AccountId, Mining, Options, PersonId
 from storage.tombstones import Tombstone
 
@@ -40,7 +40,7 @@ class Wishes:
 @asynccontextmanager
 async def existing(url: str) -> AsyncIterator[Database]:
     """A bare connection to a store that is already there. Raises StorageError."""
-    if "://" not in url and not Path(url).is_file():  # noqa: ASYNC240
+    if (path := sqlite_path(url)) and not path.is_file():
         raise StorageError(f"There is no database at {url}. Check storage.url.")
     db = await connect(url)
     try:

@@ -9,11 +9,12 @@ from pathlib import Path
 from storage import meta, tombstones
 from storage.connection import Database
 from storage.errors import StorageError
+from storage.opening import sqlite_path
 from storage.tombstones import Tombstone
 
 
 def path_for(database_url: str) -> Path | None:
-    return None if "://" in database_url else Path(f"{database_url}.tombstones")
+    return Path(f"{database}.tombstones") if (database := sqlite_path(database_url)) else None
 
 
 def read(database_url: str) -> list[Tombstone]:

@@ -8,16 +8,16 @@ from hashlib import blake2b
 from storage import backup, migrations, mirror
 from storage.connection import Database, Reader, Row, Transaction
 from storage.errors import StorageError
-from storage.opening import connect, prepare
+from storage.opening import connect, prepare, sqlite_path
 
 PAGE_ROWS = 1000
 
 
 async def move(source_url: str, target_url: str, key: str, on_table: Callable[[str], None]) -> dict[str, int]:
     """Returns each table's count of rows. Raises StorageError, and then the target is as empty as it was."""
-    if "://" in source_url:
+    if not sqlite_path(source_url):
         raise StorageError("storage.url is not a SQLite file. Leave it at the file until the move is done.")
-    if "://" not in target_url:
+    if sqlite_path(target_url):
         raise StorageError("Name the new database as postgresql://USER@HOST/DATABASE.")
     async with AsyncExitStack() as stack:
         source = await stack.enter_async_context(backup.existing(source_url))

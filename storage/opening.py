@@ -10,11 +10,21 @@ from storage.errors import StorageError
 from storage.sqlite import SQLite
 
 
+def sqlite_path(url: str) -> Path | None:
+    """None for the address of a database server."""
+    return None if "://" in url else Path(url)
+
+
+def store_files(database: Path) -> list[Path]:
+    """A SQLite store's own file and all that may lie beside it: its journals, and the mirror of its tombstones."""
+    return [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", ".tombstones")]
+
+
 async def connect(url: str) -> Database:
     """A bare connection: no key is checked and no migration runs."""
-    scheme, is_url, rest = url.partition("://")
-    if not is_url:
-        return await SQLite.connect(Path(url))
+    if path := sqlite_path(url):
+        return await SQLite.connect(path)
+    scheme, _, rest = url.partition("://")
     if scheme.strip().lower() not in ("postgresql", "postgres"):
         raise StorageError("storage.url must be the path of a SQLite file, or start with postgresql://.")
     if not find_spec("asyncpg"):

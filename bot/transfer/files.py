@@ -10,14 +10,15 @@ from bot.errors import OperatorError
 from bot.settings import Settings
 from storage import backup
 from storage.connection import Reader
+from storage.opening import sqlite_path, store_files
 
 
 def database_file(settings: Settings) -> Path:
-    if "://" in settings.database_url:
+    if (database := sqlite_path(settings.database_url)) is None:
         raise OperatorError(
             "Backup and restore are for SQLite. For PostgreSQL use pg_dump and pg_restore, or `wellkept export`."
         )
-    return Path(settings.database_url)
+    return database
 
 
 async def refuse_blank_over(db: Reader, path: Path) -> None:
@@ -55,8 +56,8 @@ def put_in_place(finished: Path, path: Path) -> None:
 
 
 def _check_target(settings: Settings, path: Path, overwrite: bool) -> None:
-    database = Path(settings.database_url).resolve()
-    if str(path.resolve()) in (f"{database}{suffix}" for suffix in ("", "-wal", "-shm", ".tombstones")):
+    database = sqlite_path(settings.database_url)
+    if database and path.resolve() in store_files(database.resolve()):
         raise OperatorError(f"{path} belongs to the store itself. Name another file.")
     if path.exists() and not path.is_file():
         raise OperatorError(f"{path} is not an ordinary file. Name the file to write.")

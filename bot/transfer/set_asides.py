@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bot.clock import DAY_SECONDS
 from bot.settings import Settings
+from storage.opening import sqlite_path, store_files
 
 _STAMP = "%Y%m%dT%H%M%SZ"
 
@@ -27,9 +28,9 @@ def keep(database: Path, now: float) -> Path:
 
 
 def remove_expired_set_asides(settings: Settings, now: float) -> None:
-    if "://" in settings.database_url:
+    if (database := sqlite_path(settings.database_url)) is None:
         return
-    database = Path(settings.database_url).resolve()
+    database = database.resolve()
     name = re.compile(rf"{re.escape(database.name)}\.set-aside-(\d{{8}}T\d{{6}}Z)(-wal|-shm)?")
     oldest_kept = f"{datetime.fromtimestamp(max(0, now - settings.storage.set_aside_days * DAY_SECONDS), UTC):{_STAMP}}"
     for path in database.parent.iterdir():
@@ -44,5 +45,5 @@ def staged_for(database: Path) -> Path:
 
 
 def remove_staged(database: Path) -> None:
-    for suffix in ("", "-wal", "-shm", "-journal", ".tombstones"):
-        Path(f"{staged_for(database)}{suffix}").unlink(missing_ok=True)
+    for path in store_files(staged_for(database)):
+        path.unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 """Splits "Friday 9am call the florist" into a time and the rest."""
 
 import re
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 USUAL_TIME = time(9)
+_NIGHT_ENDS = 5
+"""An earlier hour of "the night" is after midnight."""
 _LONGEST_PHRASE = 7
 _LONGEST_CHINESE_PHRASE = 16
 _LEAD = re.compile(r"^(?:\s|[,，:：]|me\b|to\b|that\b|about\b|提醒我)+", re.IGNORECASE)
@@ -17,6 +19,8 @@ _CHINESE_CLOCK = re.compile(
 )
 _DIGITS = dict(zip("一二三四五六七八九两", [*range(1, 10), 2], strict=True))
 _REWORDINGS = (
+    (r"\btonight (?:at )?(?:12|0)(:\d\d)?(?: ?am)?$", r"12\1am"),
+    (r"\btonight (?:at )?([1-4])(:\d\d)?(?: ?am)?$", r"\1\2am"),
     (r"\b(?:next|this) (?=\w+day\b)", ""),
     (r"\btonight (?:at )?(\d|1[01])(:\d\d)?$", r"today \1\2pm"),
     (r"\btonight\b(?= at| \d)", "today"),
@@ -50,7 +54,13 @@ def split_when(text: str, now: datetime, zone: ZoneInfo) -> tuple[datetime, str]
 def _parse(phrase: str, now: datetime) -> datetime | None:
     import dateparser  # slow to import, and rarely needed
 
-    phrase = _CHINESE_CLOCK.sub(_digital, phrase.lower().strip(",，: ").replace("今晚", "今天晚上"))
+    phrase = re.sub("([今明])晚", r"\1天晚上", phrase.lower().strip(",，: "))
+    clock = _CHINESE_CLOCK.search(phrase)
+    runs_into_next_day = False
+    if clock and clock[1] == "晚上" and _hour(clock) < _NIGHT_ENDS:
+        phrase = phrase.removeprefix("今天")  # the next such hour, which is still today just after midnight
+        runs_into_next_day = phrase != clock[0]
+    phrase = _CHINESE_CLOCK.sub(_digital, phrase)
     if _DANGLING.search(phrase) or re.search(r"\b\d{1,2}[/.]\d{1,2}\b", phrase):  # 03/04 is two different days
         return None
     for pattern, replacement in _REWORDINGS:
@@ -62,6 +72,8 @@ def _parse(phrase: str, now: datetime) -> datetime | None:
         return None
     if found is None:
         return None
+    if runs_into_next_day and found.date() < date.max:
+        found += timedelta(days=1)
     if not _CLOCK.search(phrase):
         found = datetime.combine(found.date(), USUAL_TIME)
     elif found.tzinfo is None and not re.search(r"\d:\d\d|[ap]m\b|noon|midnight", phrase):
@@ -72,12 +84,17 @@ def _parse(phrase: str, now: datetime) -> datetime | None:
 
 
 def _digital(clock: re.Match[str]) -> str:
-    period, written, half, minutes = clock.groups()
+    return f" {_hour(clock)}:{30 if clock[3] else int(clock[4] or 0):02}"
+
+
+def _hour(clock: re.Match[str]) -> int:
+    period, written = clock[1], clock[2]
     if written.isdecimal():
         hour = int(written)
     else:
         tens, ten, ones = written.rpartition("十")
         hour = _DIGITS.get(tens, 1) * 10 * bool(ten) + _DIGITS.get(ones, 0)
-    if hour < 12 and (period in ("下午", "晚上") or (period == "中午" and hour < 3)):
-        hour += 12
-    return f" {hour}:{30 if half else int(minutes or 0):02}"
+    if hour == 12:
+        return 0 if period in ("凌晨", "晚上") else 12
+    after_noon = {"中午": range(3), "下午": range(12), "晚上": range(_NIGHT_ENDS, 12)}
+    return hour + 12 if hour in after_noon.get(period, ()) else hour

@@ -17,7 +17,7 @@ from bot.recall import terms
 from bot.recording import ensure_recording, record
 from storage import facts, jobs, messages, replies, sessions, summaries
 from storage.messages import Draft
-from storage.records import END_OF_TIME, Account, Claim, Kind, Layer, SessionId, Source, Summary
+from storage.records import END_OF_TIME, Account, Claim, FactId, Kind, Layer, SessionId, Source, Summary
 
 MOST_FACT_CHARS = 400
 MOST_CORRECTION_CHARS = 1000
@@ -26,7 +26,7 @@ PINNED_IMPORTANCE = 5
 
 async def pin_fact(
     chat: Chat, author: Account, text: str, platform_id: str | None = None, *, like: Claim | None = None
-) -> None:
+) -> FactId:
     """`like` passes on the date, the topic and the sharing of a fact that this one corrects."""
     check_length(text, MOST_FACT_CHARS)
     ensure_recording(chat)
@@ -34,13 +34,16 @@ async def pin_fact(
     claim = replace(like or Claim("", now), text=text, importance=PINNED_IMPORTANCE, pinned=True)
     async with chat.core.db.transaction() as tx:
         note_id = await record(tx, chat, author, Kind.NOTE, text, now, [platform_id or _own_id()])
-        await facts.add(tx, author.id, chat.session.id, claim, [note_id])
+        return await facts.add(tx, author.id, chat.session.id, claim, [note_id])
 
 
-async def correct_fact(chat: Chat, author: Account, wrong: Standing, text: str, platform_id: str | None = None) -> None:
+async def correct_fact(
+    chat: Chat, author: Account, wrong: Standing, text: str, platform_id: str | None = None
+) -> FactId:
     """The correction is said in `chat`, and has that audience. What the person first said stays as their message."""
-    await pin_fact(chat, author, text, platform_id, like=replace(wrong.fact.claim, expires_at=None))
+    fact_id = await pin_fact(chat, author, text, platform_id, like=replace(wrong.fact.claim, expires_at=None))
     await erase(chat.core, selection=Selection(fact_ids=[fact.id for fact in wrong.wordings]))
+    return fact_id
 
 
 async def correct_summary(core: Core, author: Account, episode: Summary, text: str) -> None:

@@ -7,7 +7,7 @@ from bot import curation, intake, work
 from bot.chat import Chat
 from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, first_word, number
-from bot.erasure import proposals
+from bot.erasure import preview, proposals
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.memory import episodes
@@ -36,6 +36,8 @@ async def memory(call: Call) -> Reply:
         return await _list(call, number(rest or "1"))
     if action not in ("delete", "correct", "share", "unshare"):
         raise RefusedError(_how_to())
+    if action == "delete":
+        await preview.withdraw(call.asker)
     written, text = first_word(rest)
     fact_id = number(written)
     known, _caught_up = await own_facts(call, catch_up=False)
@@ -48,7 +50,12 @@ async def memory(call: Call) -> Reply:
         if not text:
             raise RefusedError(_how_to())
         await _introduce(call)
-        await curation.correct_fact(call.chat, call.asker.account, chosen, text, call.incoming.message_id)
+        new_id = await curation.correct_fact(call.chat, call.asker.account, chosen, text, call.incoming.message_id)
+        if chosen.fact.claim.shareable:
+            shared_too = _(
+                "Corrected. The new text is shared everywhere, as the old was. /memory unshare {number} ends that."
+            )
+            return Reply(shared_too.format(number=new_id), private=True)
         return Reply(_("Corrected."))
     async with call.core.db.transaction() as tx:
         shared = [chosen.fact] if action == "share" else [*chosen.earlier, chosen.fact]

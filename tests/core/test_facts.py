@@ -254,7 +254,8 @@ async def test_correcting_an_earlier_fact_leaves_the_current_one_and_its_sharing
         await bot.say(text, TOMAS)
         await bot.go_quiet()
     await bot.say("/memory share 1", TOMAS)
-    await bot.say("/memory correct 1 I used to live in Braga", TOMAS)
+    told = await bot.say("/memory correct 1 I used to live in Braga", TOMAS)
+    assert "shared everywhere, as the old was. /memory unshare 3 " in told.text
     shown = await bot.say("/memory", TOMAS)
     assert list(listed(shown)) == ["Tomas lives in Graz"]
     assert re.search("earlier: .*Braga .*shared everywhere", shown.text)

@@ -8,7 +8,7 @@ from bot import curation, intake
 from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, Rights, first_word, number
 from bot.commands.figures import counts_line, failure_lines, usage_lines
-from bot.erasure.preview import Proposal, offer
+from bot.erasure.preview import Proposal, offer, withdraw
 from bot.errors import RefusedError
 from bot.language import N_, _, ngettext
 from bot.platform import Reply
@@ -39,7 +39,9 @@ async def correct(call: Call) -> Reply:
     db, session = call.core.db, call.asker.session
     ensure_recording(call.chat)
     mark, rest = first_word(call.argument)
-    if mark.startswith("#") and rest:
+    if mark.startswith("#"):
+        if not rest:
+            raise RefusedError(_("After the episode's number, write what is right."))
         found, text = await summaries.by_ids(db, [SummaryId(number(mark))]), rest
     else:
         found, text = await summaries.episodes(db, session.id, limit=1), call.argument
@@ -75,6 +77,7 @@ async def wipe(call: Call) -> Reply:
 
 
 async def erase(call: Call) -> Reply:
+    await withdraw(call.asker)
     if span := _DAYS.fullmatch(call.argument):
         try:
             first, last = date.fromisoformat(span[1]), date.fromisoformat(span[2] or span[1])

@@ -13,6 +13,7 @@ LONGEST_WORDS = 500
 
 async def forget(call: Call) -> Reply:
     asker, words = call.asker, call.argument.strip('"“”')
+    await preview.withdraw(asker)
     if call.argument.lower() in ("me", "我"):
         return await proposals.everything(asker)
     if call.argument.lower() in ("here", "这里"):
@@ -35,6 +36,7 @@ async def forget(call: Call) -> Reply:
 
 
 async def erase(call: Call) -> Reply:
+    await preview.withdraw(call.asker)
     found = await messages.by_ids(call.core.db, [MessageId(number(call.argument))])
     return await proposals.one_message(call.asker, next(iter(found), None))
 

@@ -167,6 +167,33 @@ async def test_a_refusal_for_want_of_a_model_stores_and_spends_nothing(bot, mode
     assert "I am writing 1 summary again" in (await bot.say("/admin rebuild")).text
 
 
+async def test_an_episodes_number_alone_is_no_correction(bot):
+    await bot.say("the gnome is green")
+    await bot.go_quiet()
+    assert "write what is right" in (await bot.say("/admin correct #1")).text
+    assert await bot.stored() == ["the gnome is green", "Noted."]
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        "/admin erase nobody",
+        "/admin erase 2026-13-01",
+        "/memory delete 99",
+        "/erase x",
+        "/forget",
+        "/forget " + "x" * 501,
+    ],
+    ids=lambda command: command[:24],
+)
+async def test_a_refused_request_to_erase_leaves_no_earlier_preview_to_confirm(bot, refused):
+    await bot.say("the gnome is green")
+    await bot.say("/forget me")
+    await bot.say(refused)
+    assert "no such preview" in (await bot.say("/confirm")).text
+    assert await bot.stored() == ["the gnome is green", "Noted."]
+
+
 async def test_admin_actions_are_audited_without_text(start, model):
     bot = await start(telegram={"admins": [101]})
     await bot.say("the gnome is green", where=GROUP)

@@ -21,7 +21,12 @@ async def issue(core: Core, purpose: str, account_id: AccountId | None, minutes:
     return code
 
 
-async def redeem(tx: Transaction, core: Core, purpose: str, code: str) -> tuple[bool, AccountId | None]:
+async def issuer(core: Core, purpose: str, code: str) -> AccountId | None:
+    """Whose valid code it is. That does not use it up."""
+    return await codes.owner(core.db, _digest(code), purpose, core.clock.now())
+
+
+async def redeem(tx: Transaction, core: Core, purpose: str, code: str) -> bool:
     return await codes.take(tx, _digest(code), purpose, core.clock.now())
 
 
@@ -35,5 +40,9 @@ async def claim_code(core: Core) -> str | None:
     return None if await has_operator(core) else await issue(core, CLAIM, None, CLAIM_MINUTES)
 
 
+def normalised(code: str) -> str:
+    return code.upper().translate(_LOOKALIKES)
+
+
 def _digest(code: str) -> str:
-    return hashlib.sha256(code.upper().translate(_LOOKALIKES).encode(errors="replace")).hexdigest()
+    return hashlib.sha256(normalised(code).encode(errors="replace")).hexdigest()

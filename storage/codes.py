@@ -1,6 +1,6 @@
 """Digests of single-use codes."""
 
-from storage.connection import Transaction
+from storage.connection import Reader, Transaction
 from storage.records import AccountId
 
 
@@ -10,13 +10,16 @@ async def put(tx: Transaction, digest: str, purpose: str, account_id: AccountId 
     await tx.execute("INSERT INTO codes VALUES (?, ?, ?, ?)", digest, purpose, account_id, expires_at)
 
 
-async def take(tx: Transaction, digest: str, purpose: str, now: float) -> tuple[bool, AccountId | None]:
-    """Uses the code up. Returns whether it was valid, and whose it was."""
-    row = await tx.row(
-        "DELETE FROM codes WHERE digest = ? AND purpose = ? AND expires_at > ? RETURNING account_id",
-        *(digest, purpose, int(now)),
-    )
-    return (True, row[0]) if row else (False, None)
+async def owner(db: Reader, digest: str, purpose: str, now: float) -> AccountId | None:
+    sql = "SELECT account_id FROM codes WHERE digest = ? AND purpose = ? AND expires_at > ?"
+    account_id: AccountId | None = await db.value(sql, digest, purpose, int(now))
+    return account_id
+
+
+async def take(tx: Transaction, digest: str, purpose: str, now: float) -> bool:
+    """Uses the code up. Returns whether it was valid."""
+    sql = "DELETE FROM codes WHERE digest = ? AND purpose = ? AND expires_at > ? RETURNING purpose"
+    return bool(await tx.fetch(sql, digest, purpose, int(now)))
 
 
 async def expire(tx: Transaction, now: float) -> None:

@@ -78,14 +78,18 @@ async def set_unrecorded_until(tx: Transaction, person_id: PersonId, until: int)
     await tx.execute("UPDATE accounts SET unrecorded_until = ? WHERE person_id = ?", until, person_id)
 
 
+def shortest_retention(*periods: int | None) -> int | None:
+    """In days. None and 0 both keep for ever."""
+    return min(filter(None, periods), default=None)
+
+
 async def link(tx: Transaction, keeper: Account, joiner: Account) -> None:
     """Makes two people one. Where their choices differ, the more private one holds."""
-    retentions = [days for days in (keeper.retention_days, joiner.retention_days) if days]
     await tx.execute(
         "UPDATE people SET timezone = ?, language = ?, retention_days = ?, opted_out = ? WHERE id = ?",
         keeper.timezone or joiner.timezone,
         keeper.language or joiner.language,
-        min(retentions, default=None),
+        shortest_retention(keeper.retention_days, joiner.retention_days),
         int(keeper.opted_out or joiner.opted_out),
         keeper.person_id,
     )

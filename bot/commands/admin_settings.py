@@ -2,17 +2,15 @@
 
 from bot import work
 from bot.chat import Chat
-from bot.clock import DAY_SECONDS
-from bot.commands import preferences
+from bot.commands import preferences, retention
 from bot.commands.command import Argument, Call, Command, Rights, number
-from bot.commands.privacy import retention_days, retention_sentence, retention_warning
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.platform import Reply
 from bot.recording import request_upkeep
 from bot.settings.schema import MIN_BUDGET_TOKENS
 from bot.strategies import STRATEGIES
-from storage import erasure, jobs, sessions
+from storage import jobs, sessions
 
 _ON_OFF = ("on", "off")
 
@@ -55,19 +53,6 @@ async def budget(call: Call) -> Reply:
         await call.set_option("budget_tokens", number(call.argument, least=MIN_BUDGET_TOKENS, most=most))
     tokens = (await _changed(call)).budget_tokens
     return Reply(_("Memory adds at most {tokens} tokens to a prompt here.").format(tokens=tokens))
-
-
-async def retention(call: Call) -> Reply:
-    if call.argument:
-        days, is_sure = retention_days(call.argument)
-        if days and not is_sure:
-            before = int(call.core.clock.now()) - days * DAY_SECONDS
-            if old := await erasure.expired(call.core.db, before, session_id=call.asker.session.id):
-                return retention_warning(f"/admin retention {days}", len(old))
-        await call.set_option("retention_days", days)
-        async with call.core.db.transaction() as tx:
-            await jobs.request(tx, work.TIDY, 0, call.core.clock.now())
-    return Reply(retention_sentence((await _changed(call)).retention_days), public=bool(call.argument))
 
 
 async def timezone(call: Call) -> Reply:
@@ -133,7 +118,7 @@ COMMANDS = (
     Command(
         "admin retention",
         N_("Show or shorten how long this chat is kept"),
-        retention,
+        retention.for_chat,
         Rights.CHAT_ADMIN,
         Argument("days", N_('a number of days, or "off"')),
     ),

@@ -18,12 +18,17 @@ _TARGET = re.compile(r"(?:(telegram|discord):)?(?:<[@#][!&]?)?(-?\d{1,20})>?")
 
 async def claim(call: Call) -> Reply:
     core, key = call.core, call.asker.account.key
-    if not call.chat.place.private or call.chat.place.platform == LOCAL_PLATFORM:
+    if call.chat.place.platform == LOCAL_PLATFORM:
         raise RefusedError(_("Send /claim to me in a private chat, on Discord or Telegram."))
+    if not call.chat.place.private:
+        async with core.db.transaction() as tx:  # the whole group has seen it
+            await codes.redeem(tx, core, codes.CLAIM, call.argument)
+        raise RefusedError(
+            _("Send /claim to me in a private chat. A code that was sent here no longer works: restart me for another.")
+        )
     is_open = not await codes.has_operator(core)
     async with core.db.transaction() as tx:
-        valid, _issuer = await codes.redeem(tx, core, codes.CLAIM, call.argument)
-        if not (valid and is_open):
+        if not (is_open and await codes.redeem(tx, core, codes.CLAIM, call.argument)):
             raise RefusedError(_("That code is wrong, used or expired."))
         await access.set_rule(tx, key, access.OPERATOR)
     await call.audit("claim", target=key)

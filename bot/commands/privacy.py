@@ -2,24 +2,23 @@
 
 from urllib.parse import urlsplit
 
-from bot import work
 from bot.chat import Chat
-from bot.clock import DAY_SECONDS, minute
-from bot.commands.command import Argument, Call, Command, Rights, first_word, number
-from bot.language import N_, _, ngettext
+from bot.clock import minute
+from bot.commands import retention
+from bot.commands.command import Argument, Call, Command, Rights, number
+from bot.language import N_, _
 from bot.phrases import listed
 from bot.platform import Button, Reply
 from bot.transfer.personal import person_export
-from storage import erasure, jobs, people
+from storage import people
 
 PRIVATE_MINUTES = 60
 LONGEST_PRIVATE_MINUTES = 7 * 24 * 60
-LONGEST_RETENTION_DAYS = 36_500
 
 
 async def privacy(call: Call) -> Reply:
     chat, settings = call.chat, call.core.settings
-    lines = [_kept(chat), retention_sentence(chat.retention_days)]
+    lines = [_kept(chat), retention.sentence(chat.retention_days)]
     if hosts := _hosts(chat):
         lines.append(_("Your messages and what I recall are sent to: {hosts}.").format(hosts=listed(hosts)))
     else:
@@ -54,12 +53,6 @@ def _hosts(chat: Chat) -> list[str]:
     return list(dict.fromkeys([*hosts, *(urlsplit(url).hostname or "" for url in urls if url)]))
 
 
-def retention_sentence(days: int) -> str:
-    if not days:
-        return _("Messages are kept until they are forgotten.")
-    return ngettext("Messages are erased after {count} day.", "Messages are erased after {count} days.", days)
-
-
 async def export(call: Call) -> Reply:
     files = await person_export(call.core, call.asker.account)
     return Reply(_("Here is everything that I hold about you."), files=files, private=True)
@@ -67,9 +60,8 @@ async def export(call: Call) -> Reply:
 
 async def private(call: Call) -> Reply:
     core, account = call.core, call.asker.account
-    choice = call.argument.lower()
-    minutes = PRIVATE_MINUTES if choice in ("", "on", "off") else number(choice, most=LONGEST_PRIVATE_MINUTES)
-    until = 0 if choice == "off" else int(core.clock.now()) + minutes * 60
+    minutes = private_minutes(call.argument)
+    until = int(core.clock.now()) + minutes * 60 if minutes else 0
     async with core.db.transaction() as tx:
         await people.set_unrecorded_until(tx, account.person_id, until)
     if not until:
@@ -80,6 +72,14 @@ async def private(call: Call) -> Reply:
         "Until {when}, nothing that you say to me is written to disk. The model still sees it. /private off ends this."
     )
     return Reply(text.format(when=f"{minute(until, call.chat.zone)} ({call.chat.zone.key})"))
+
+
+def private_minutes(argument: str) -> int:
+    """0 ends private mode. Raises RefusedError."""
+    choice = argument.strip().lower()
+    if choice == "off":
+        return 0
+    return PRIVATE_MINUTES if choice in ("", "on") else number(choice, most=LONGEST_PRIVATE_MINUTES)
 
 
 async def opt_out(call: Call) -> Reply:
@@ -97,38 +97,6 @@ async def opt_in(call: Call) -> Reply:
     return Reply(_("I will remember what you say to me from here on."))
 
 
-async def retention(call: Call) -> Reply:
-    core, asker = call.core, call.asker
-    if not call.argument:
-        return Reply(retention_sentence(call.chat.retention_days))
-    days, is_sure = retention_days(call.argument)
-    if days and not is_sure:
-        before = int(core.clock.now()) - days * DAY_SECONDS
-        old = [await erasure.expired_by(core.db, before, account_id=each) for each in await asker.account_ids()]
-        if count := sum(map(len, old)):
-            return retention_warning(f"/retention {days}", count)
-    async with core.db.transaction() as tx:
-        await people.choose(tx, asker.account.person_id, "retention_days", days)
-        await jobs.request(tx, work.TIDY, 0, core.clock.now())
-    chat = Chat(core, asker.session, await people.get(core.db, asker.account.id))
-    scope = _("Your choice applies to your messages in every chat, older ones too.")
-    return Reply(f"{retention_sentence(chat.retention_days)} {scope}")
-
-
-def retention_days(text: str) -> tuple[int | None, bool]:
-    """The days, and whether the asker has confirmed them."""
-    word, rest = first_word(text)
-    days = None if word in ("off", "default", "0") else number(word, most=LONGEST_RETENTION_DAYS)
-    return days, rest.lower() == "confirm"
-
-
-def retention_warning(command: str, count: int) -> Reply:
-    """Private, so that nobody else presses its button."""
-    warning = ngettext("That would erase {count} message now.", "That would erase {count} messages now.", count)
-    how = _("To go ahead, send {command}").format(command=f"{command} confirm")
-    return Reply(f"{warning} {how}", (Button(_("Forget"), f"{command} confirm"),), private=True)
-
-
 COMMANDS = (
     Command("privacy", N_("Say what I keep, for how long, and who sees it"), privacy, Rights.ANYONE),
     Command("export", N_("Get a copy of everything that I hold about you"), export, Rights.ANYONE, slow=True),
@@ -143,7 +111,7 @@ COMMANDS = (
     Command(
         "retention",
         N_("Show or shorten how long I keep your messages"),
-        retention,
+        retention.for_person,
         argument=Argument("days", N_('a number of days, or "off"')),
     ),
 )

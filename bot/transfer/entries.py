@@ -8,8 +8,9 @@ from itertools import islice
 from typing import Any
 
 from bot.clock import DAY_SECONDS
-from bot.commands.privacy import LONGEST_PRIVATE_MINUTES, PRIVATE_MINUTES
+from bot.commands.privacy import private_minutes
 from bot.core import Core
+from bot.errors import RefusedError
 from bot.recall import terms
 from bot.transfer.chats import ExportedChat, Line, Skip
 
@@ -45,7 +46,7 @@ def entries(core: Core, chat: ExportedChat, skipped: Counter[Skip]) -> Iterator[
         command = None if chat.foreign else _COMMAND.match(line.text)
         name, text = (command[1].lower(), line.text[command.end() :]) if command else ("ask", line.text)
         if name == "private":
-            private_until[line.sender] = line.sent_at + _private_seconds(text)
+            private_until[line.sender] = _private_end(text, line.sent_at, private_until.get(line.sender, 0))
         if name != "ask":  # the words of /forget and /recall are never stored
             skipped[Skip.COMMAND] += 1
         elif line.sent_at < private_until.get(line.sender, 0):
@@ -65,12 +66,13 @@ def _flaw(core: Core, text: str, sent_at: int) -> Skip | None:
     return Skip.FUTURE if sent_at > core.clock.now() + DAY_SECONDS else None
 
 
-def _private_seconds(argument: str) -> int:
-    """How long /private lasted. Its clock started a little after the platform dated the command."""
-    if (choice := argument.strip().lower()) == "off":
-        return 0
-    minutes = int(choice) if choice.isdecimal() and len(choice) < 9 else PRIVATE_MINUTES
-    return 60 * (min(minutes, LONGEST_PRIVATE_MINUTES) + 1)
+def _private_end(argument: str, sent_at: int, end_so_far: int) -> int:
+    """The bot's clock started a little after the platform dated the command, hence the extra minute."""
+    try:
+        minutes = private_minutes(argument)
+    except RefusedError:  # it ended nothing, and its sender may not have noticed the refusal
+        return max(end_so_far, _private_end("on", sent_at, end_so_far))
+    return sent_at + 60 * (minutes + 1) if minutes else sent_at
 
 
 def batches(stream: Iterable[Entry]) -> Iterator[list[Entry]]:

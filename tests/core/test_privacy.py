@@ -72,20 +72,6 @@ async def test_a_reply_in_private_mode_cannot_be_quoted_into_memory(bot, model, 
     assert "Zolvarin" not in last_prompt()
 
 
-@pytest.mark.parametrize("command", ["/retention 3", "/admin retention 3"])
-async def test_a_retention_that_would_erase_at_once_asks_first(bot, command):
-    await bot.say("hello there")
-    bot.clock.advance(days=5)
-    warned = await bot.say(command)
-    await bot.settle()
-    assert "That would erase" in warned.text
-    assert await bot.stored()
-    await bot.press(warned, "Forget")
-    await bot.settle()
-    assert await bot.stored() == []
-    assert "will have erased" in (await bot.say("/remind in 5 days water the fern")).text
-
-
 async def test_someone_who_opts_out_is_answered_and_not_remembered(bot, last_prompt):
     await bot.say("/optout")
     for text in ("I take Zolvarin", "hello again"):

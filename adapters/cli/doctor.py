@@ -92,7 +92,7 @@ async def _embeddings(settings: Settings, vectors_model: str | None) -> Finding:
     try:
         await embedder.embed(["Is this working?"], urgent=True)
     except EmbeddingError as error:
-        return Finding(subject, "failed", str(error), "Check embeddings.base_url, embeddings.model and the key.")
+        return Finding(subject, "failed", str(error), "Check base_url, model and api_key_env in [embeddings].")
     finally:
         await embedder.close()
     if vectors_model not in (None, embedder.name):

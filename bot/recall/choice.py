@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from bot.errors import OperatorError
+from bot.llm.client import key_variable
 from bot.recall import local_model
 from bot.recall.embedder import Embedder
 from bot.settings.schema import Settings
@@ -47,7 +48,9 @@ def loader(settings: Settings, stored: str | None) -> Loader:
 async def _endpoint(settings: Settings, model: str) -> Embedder:
     from bot.recall.endpoint_model import EndpointModel
 
-    return EndpointModel(settings.embeddings.base_url, model, settings.secret(settings.embeddings.api_key_env))
+    embeddings = settings.embeddings
+    variable = key_variable(settings, embeddings, embeddings.base_url)  # type: ignore[arg-type]
+    return EndpointModel(embeddings.base_url, model, settings.secret(variable) if variable else "")
 
 
 async def _first_that_loads(names: tuple[str, ...]) -> Embedder | None:

@@ -80,6 +80,18 @@ def test_the_environment_beats_dotenv_which_beats_the_config(monkeypatch):
     assert settings.secret("DISCORD_TOKEN") == "environment"
 
 
+@pytest.mark.parametrize("farther", [str.lower, str.upper])
+@pytest.mark.parametrize("nearer", [str.lower, str.upper])
+def test_the_nearer_source_wins_in_any_letter_case(monkeypatch, farther, nearer):
+    write("bot/config.toml", "")
+    write(".env", farther("wellkept_llm__model=1\nmy_key=1"))
+    write("bot/.env", nearer("wellkept_llm__model=2\nmy_key=2"))
+    settings = load_settings(Path("bot/config.toml"))
+    assert (settings.llm.model, settings.secret("my_key"), settings.secret("MY_KEY")) == ("2", "2", "2")
+    monkeypatch.setenv(nearer("wellkept_llm__model"), "3")
+    assert load_settings().llm.model == load_settings(Path("bot/config.toml")).llm.model == "3"
+
+
 def test_an_empty_placeholder_does_not_hide_a_key():
     write(".env", "WELLKEPT_KEY=the-real-one\nWELLKEPT_KEY= # fill me in\n")
     assert load_settings().encryption_key == "the-real-one"

@@ -32,7 +32,7 @@ class SetupFiles:
         """Whether the secret comes from the current folder's `.env` only, and so would be missing in any other."""
         saved = read_text(self.dotenv_path) if os.path.lexists(self.dotenv_path) else ""
         own = {**dotenv_values(stream=io.StringIO(saved), interpolate=False), **self._secrets}
-        is_own = any(value and variable in (name, name.upper()) for name, value in own.items())
+        is_own = any(value and name.upper() == variable.upper() for name, value in own.items())
         return bool(self.settings.secret(variable)) and not (is_own or os.environ.get(variable))
 
     def trial(self, values: Mapping[str, Any]) -> Settings:

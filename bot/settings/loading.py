@@ -47,7 +47,8 @@ def load_settings(given: Path | None = None) -> Settings:
 def parse_settings(config: str, path: Path, secrets: Mapping[str, str] | None = None) -> Settings:
     """The settings that `config` would give if it were saved at `path`, with `secrets` added to its `.env` file."""
     values = _parse_config(config, path)
-    dotenv = {**_read_dotenv(Path(".env").absolute()), **_read_dotenv(path.with_name(".env")), **(secrets or {})}
+    dotenv = _read_dotenv(Path(".env").absolute()) | _read_dotenv(path.with_name(".env"))
+    dotenv |= {name.upper(): value for name, value in (secrets or {}).items()}
     origins = _apply_overrides(values, {**dotenv, **os.environ})
     _fold_model_names(values)
     try:
@@ -60,7 +61,7 @@ def parse_settings(config: str, path: Path, secrets: Mapping[str, str] | None = 
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:
-    """A variable that is left empty counts as not set, so a placeholder never hides a key."""
+    """Names are put in upper case. An empty variable counts as not set, so a placeholder never hides a key."""
     if not os.path.isfile(path):  # noqa: PTH113 - Path's own raises in a folder that may not be searched
         return {}
     variables = {}
@@ -70,7 +71,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
             number = entry.original.line + written.removesuffix(written.lstrip()).count("\n")
             raise OperatorError(f"{path}, line {number}: write each variable as NAME=value.")
         if entry.key and entry.value:
-            variables[entry.key.upper()] = variables[entry.key] = entry.value
+            variables[entry.key.upper()] = entry.value
     return variables
 
 

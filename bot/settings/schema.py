@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -149,7 +150,7 @@ class Embeddings(Section):
     base_url: WebAddress = ""
     """An OpenAI-compatible endpoint that serves `model`. Empty means on this machine."""
     api_key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds that endpoint's key."""
+    """The variable that holds that endpoint's key. Unless it is set, only the server of `[llm]` gets a key."""
     index_cache_mb: PositiveInt = 256
     """The RAM for search indexes. The least recently used ones make way."""
 
@@ -162,7 +163,7 @@ class Voice(Section):
     base_url: WebAddress = ""
     """An OpenAI-compatible endpoint. Empty means `llm.base_url`."""
     api_key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds that endpoint's key."""
+    """The variable that holds that endpoint's key. Unless it is set, only the server of `[llm]` gets a key."""
 
 
 class Storage(Section):
@@ -228,7 +229,7 @@ class Telegram(Gate):
 
 class Discord(Gate):
     message_content: bool = False
-    """Ask for the privileged message-content intent. Only listening and always answering need it."""
+    """Ask for the privileged message-content intent: to listen, always answer, or read a message that is replied to."""
     catch_up_hours: NonNegativeFloat = 24
     """How far back to look for messages that were sent while the bot was down. 0 turns it off."""
     shard_count: NonNegativeInt = 0
@@ -288,7 +289,7 @@ class Settings(Section):
         return self
 
     def located(self, folder: Path, dotenv: dict[str, str] | None = None) -> Self:
-        """Sets the folder that relative paths count from, and the variables of its `.env` file."""
+        """Sets the folder that relative paths count from, and the variables of its `.env` file, in upper case."""
         self._folder, self._dotenv = folder, dotenv or {}
         return self
 
@@ -297,10 +298,14 @@ class Settings(Section):
 
     def secret(self, variable: str) -> str:
         """The variable's value from the environment, else from the `.env` file, else empty."""
-        return (os.environ.get(variable) or self._dotenv.get(variable, "")).strip()
+        return (os.environ.get(variable) or self._dotenv.get(variable.upper(), "")).strip()
 
     def gate(self, platform: str) -> Gate:
         return {"telegram": self.telegram, "discord": self.discord}.get(platform, Gate())
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.bot.timezone)
 
     @property
     def database_url(self) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import click
 
-from adapters.cli import platforms
-from adapters.cli.checks import check_models, failed, failure, print_findings
-from adapters.cli.printing import json_option, print_json
+from adapters import platforms
+from adapters.cli.model_checks import check_models
+from adapters.cli.printing import json_option, print_findings, print_json
 from adapters.cli.store_checks import check_store
 from adapters.cli.wiring import current_settings, given_config
-from adapters.findings import Finding
+from adapters.findings import Finding, failed, failure
 from bot.errors import OperatorError
 from bot.recall import choice
 from bot.recall.embedder import EmbeddingError

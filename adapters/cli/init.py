@@ -13,12 +13,12 @@ from typing import Any
 
 import click
 
-from adapters.cli import platforms
-from adapters.cli.checks import check_models, existing_store, failed, print_findings
-from adapters.cli.printing import note
+from adapters import platforms
+from adapters.cli.model_checks import check_models
+from adapters.cli.printing import note, print_findings
 from adapters.cli.setup_files import SetupFiles
-from adapters.cli.wiring import given_config
-from adapters.findings import Finding
+from adapters.cli.wiring import existing_store, given_config
+from adapters.findings import Finding, failed
 from bot.errors import OperatorError
 from bot.settings import Settings
 from bot.settings.loading import config_path
@@ -52,16 +52,15 @@ def _steps(settings: Settings) -> list[Step]:
         Question("model", "llm.model", "The model's name (Enter: none yet)"),
         Question("api_key", settings.llm.api_key_env, "Its API key (Enter: none)"),
     )
-    telegram = Question("telegram_token", "TELEGRAM_TOKEN", "Telegram token, from @BotFather (Enter: none)")
-    discord = Question("discord_token", "DISCORD_TOKEN", "Discord token, from the Developer Portal (Enter: none)")
+    tokens = {
+        name: Question(f"{name}_token", token.variable, f"{name.title()} token, from {token.issuer} (Enter: none)")
+        for name, token in platforms.TOKENS.items()
+    }
     return [
         Step(model, check_models),
-        Step((telegram,), partial(_check_platform, "telegram")),
-        Step((discord,), partial(_check_platform, "discord")),
+        *(Step((question,), partial(_check_platform, name)) for name, question in tokens.items()),
         Step((Question("timezone", "bot.timezone", "Time zone, such as Europe/Lisbon (Enter: UTC)"),)),
-        Step(
-            tuple(Question(f"{p}_{key}", f"{p}.{key}") for p in ("telegram", "discord") for key in ("admins", "allow"))
-        ),
+        Step(tuple(Question(f"{name}_{key}", f"{name}.{key}") for name in tokens for key in ("admins", "allow"))),
     ]
 
 
@@ -94,7 +93,7 @@ def init(no_check: bool, **flags: str | None) -> None:
     if plain_store:  # only now that its key is on disk
         asyncio.run(encrypt(files.settings, time.time()))
         click.echo("Encrypted the existing database. Backups that were made before stay as they were.")
-    if (token := files.settings.secret("DISCORD_TOKEN")) and not no_check:
+    if (token := platforms.tokens(files.settings).get("discord")) and not no_check:
         _invite(token)
     config = f" --config {files.config_path}" if given_config() else ""
     click.echo(f"Start it with: wellkept{config}")

@@ -9,9 +9,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import Progress
 
+from adapters.findings import Finding
 from adapters.printable import one_line
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 def note(text: str) -> None:
@@ -36,6 +38,14 @@ def print_table(rows: Iterable[Sequence[object]], headings: Sequence[str] = ()) 
             padding = " " * (width - cell_len(text))
             cells.append(padding + text if right else text + padding)
         click.echo("  ".join(cells).rstrip())
+
+
+def print_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        status = click.style(f"{finding.status:7}", fg=_COLOURS[finding.status])
+        click.echo(f"{status}  {one_line(finding.subject)}: {one_line(finding.detail)}")
+        if finding.fix:
+            click.echo(f"{'':7}  Fix: {one_line(finding.fix)}")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import click
 
-from adapters.cli import platforms
+from adapters import platforms
 from adapters.cli.chat import open_chat
 from adapters.cli.stopping import run_until_signalled
 from adapters.cli.wiring import current_settings, require_model

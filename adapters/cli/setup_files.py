@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 from dotenv import dotenv_values
 
-from adapters.cli.template import starting_config
+from adapters.cli.starting_config import starting_config
 from bot.errors import OperatorError
 from bot.settings import Settings
 from bot.settings.loading import parse_settings, read_text

@@ -4,8 +4,8 @@ import os
 import time
 from pathlib import Path
 
-from adapters.cli.checks import existing_store, failure
-from adapters.findings import Finding
+from adapters.cli.wiring import existing_store
+from adapters.findings import Finding, failure
 from bot import work
 from bot.recall.engine import MODEL_KEY
 from bot.settings import Settings

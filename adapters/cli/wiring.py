@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +14,9 @@ from adapters import logs
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
-from storage import backup
+from storage import backup, migrations
+from storage.connection import Database
+from storage.opening import connect
 
 T = TypeVar("T")
 
@@ -30,6 +34,20 @@ def current_settings() -> Settings:
     settings = load_settings(given_config())
     logs.configure(settings.log.level, settings.log.format)
     return settings
+
+
+@asynccontextmanager
+async def existing_store(settings: Settings) -> AsyncIterator[Database | None]:
+    """The store as it is, without its key. None if there is none yet: nothing is created or migrated."""
+    url = settings.database_url
+    if "://" not in url and not os.path.lexists(url):  # noqa: ASYNC240
+        yield None
+        return
+    db = await connect(url)
+    try:
+        yield db if await migrations.version(db) else None
+    finally:
+        await db.close()
 
 
 def with_core(work: Callable[[Core], Awaitable[T]], *, create: bool = True) -> T:

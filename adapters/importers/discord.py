@@ -12,22 +12,22 @@ from bot.transfer.chats import ExportedChat, Line, Skip
 Snowflake = Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
 
 
-class _Guild(Record):
+class _Named(Record):
     id: Snowflake
     name: str | None = None
 
 
-class _Channel(_Guild):
+class _Channel(_Named):
     type: str = ""
     parent_id: Snowflake | None = Field(None, alias="categoryId")
 
 
 class _Header(Record):
-    guild: _Guild
+    guild: _Named
     channel: _Channel
 
 
-class _Author(_Guild):
+class _Author(_Named):
     nickname: str | None = None
     is_bot: bool = Field(False, alias="isBot")
 

@@ -1,17 +1,33 @@
-"""The platforms that have a token. A platform's library is imported only when it is used."""
+"""The table of platforms: each one's token, adapter and checks. Its library is imported only when it is used."""
 
-from collections.abc import Coroutine
+from base64 import b64decode
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any
 
 from adapters.findings import Finding
 from bot.gateway import Gateway
 from bot.settings import Settings
 
-TOKEN_VARIABLES = {"telegram": "TELEGRAM_TOKEN", "discord": "DISCORD_TOKEN"}
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    variable: str
+    issuer: str
+    bot_id: Callable[[str], str]
+    """Reads the id that a token starts with. Raises ValueError."""
+
+
+TOKENS = {
+    "telegram": Token("TELEGRAM_TOKEN", "@BotFather", lambda token: token.partition(":")[0]),
+    "discord": Token(
+        "DISCORD_TOKEN", "the Developer Portal", lambda token: b64decode(token.partition(".")[0] + "==").decode()
+    ),
+}
 
 
 def tokens(settings: Settings) -> dict[str, str]:
-    return {name: token for name, variable in TOKEN_VARIABLES.items() if (token := settings.secret(variable))}
+    return {name: value for name, token in TOKENS.items() if (value := settings.secret(token.variable))}
 
 
 def connect(name: str, gateway: Gateway, token: str) -> Coroutine[Any, Any, None]:

@@ -1,61 +1,15 @@
-"""The checks of a set-up that `doctor` and `init` share, and how their findings are printed."""
+"""What `doctor` and `init` find out about the models."""
 
-import os
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
-
-import click
-
-from adapters.findings import Finding
-from adapters.printable import one_line
+from adapters.findings import Finding, failure
 from bot.errors import OperatorError
 from bot.llm import Model, Models
 from bot.llm.models import DEFAULT
 from bot.settings import Settings
 from bot.settings.schema import Llm
-from storage import migrations
-from storage.connection import Database
-from storage.opening import connect
 
 HEADROOM_TOKENS = 1500
 """What a context must hold beside memory: the persona, the new message and its reply."""
 OLLAMA_PORT = ":11434"
-_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
-
-
-def failure(subject: str, error: Exception) -> Finding:
-    """Our errors end with what to do, as a sentence of its own or after a colon."""
-    text = str(error)
-    problem, _, fix = text.rpartition(". " if ". " in text else ": ")
-    if not problem:
-        return Finding(subject, "failed", text)
-    return Finding(subject, "failed", f"{problem}.", fix[:1].upper() + fix[1:])
-
-
-def failed(findings: Iterable[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.status == "failed"]
-
-
-def print_findings(findings: Iterable[Finding]) -> None:
-    for finding in findings:
-        status = click.style(f"{finding.status:7}", fg=_COLOURS[finding.status])
-        click.echo(f"{status}  {one_line(finding.subject)}: {one_line(finding.detail)}")
-        if finding.fix:
-            click.echo(f"{'':7}  Fix: {one_line(finding.fix)}")
-
-
-@asynccontextmanager
-async def existing_store(settings: Settings) -> AsyncIterator[Database | None]:
-    """The store as it is, without its key. None if there is none yet: nothing is created or migrated."""
-    url = settings.database_url
-    if "://" not in url and not os.path.lexists(url):  # noqa: ASYNC240
-        yield None
-        return
-    db = await connect(url)
-    try:
-        yield db if await migrations.version(db) else None
-    finally:
-        await db.close()
 
 
 async def check_models(settings: Settings) -> list[Finding]:

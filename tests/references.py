@@ -1,6 +1,9 @@
 """Writes the parts of the docs that come from the code, and config.toml: `python -m tests.references`."""
 
 import re
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -76,8 +79,6 @@ PAGES = {
 
 def current(name):
     """What the file should hold."""
-    if name == "config.toml":
-        return starting_config()
     text = (ROOT / name).read_text("utf-8")
     for part in PAGES[name]:
         start, end = f"<!-- generated: {part.__name__} -->", "<!-- end -->"
@@ -86,8 +87,24 @@ def current(name):
     return text
 
 
-FILES = ("config.toml", *PAGES)
+def config_in_git(root):
+    """config.toml as it would be committed, or None without git. In a checkout it is also the operator's own config."""
+    with suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "show", ":./config.toml"]
+        return subprocess.run(command, cwd=root, capture_output=True, check=True, encoding="utf-8").stdout
+    return None
+
+
+def write_config(root):
+    """Leaves a config.toml that has been edited as it is."""
+    saved = (root / "config.toml").read_text("utf-8", "replace")
+    if saved == config_in_git(root):
+        (root / "config.toml").write_text(starting_config(), "utf-8")
+    elif starting_config() not in (saved, config_in_git(root)):
+        sys.exit("config.toml differs from git's copy, so it was left. Stash it, and run this again.")
+
 
 if __name__ == "__main__":
-    for name in FILES:
+    for name in PAGES:
         (ROOT / name).write_text(current(name), "utf-8")
+    write_config(ROOT)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adapters.cli.starting_config import starting_config
 from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
 from bot.settings.loading import parse_settings
@@ -31,8 +32,8 @@ def refusal(given=None):
     return str(caught.value)
 
 
-def test_the_shipped_config_holds_the_defaults():
-    assert load_settings(Path(__file__).parents[1] / "config.toml").model_dump() == Settings().model_dump()
+def test_the_starting_config_holds_the_defaults():
+    assert parse_settings(starting_config(), Path("config.toml")).model_dump() == Settings().model_dump()
 
 
 def test_the_nearest_config_wins_and_paths_count_from_it(tmp_path):

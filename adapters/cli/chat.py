@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from adapters.cli.stopping import run_until_signalled
 from adapters.cli.wiring import current_settings, require_model
 from adapters.terminal.adapter import TerminalAdapter
 from adapters.terminal.lines import read_lines
-from adapters.terminal.screen import PlainScreen
+from adapters.terminal.screen import PlainScreen, Screen
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.gateway import Gateway, open_gateway
@@ -75,29 +76,28 @@ async def _at_keyboard(core: Core, gateway: Gateway, name: str) -> None:
     from adapters.terminal.interactive import converse
     from adapters.terminal.rich_screen import RichScreen
 
-    if core.models.configured:
-        await require_model(core)
     screen = RichScreen(Console())
-    adapter = TerminalAdapter(gateway, name, screen, Path.cwd())
     screen.show(_("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves."))
-    await gateway.attach(adapter)
+    adapter = await _attach(core, gateway, name, screen)
     await converse(adapter, screen, StoredHistory(core.db, adapter.place.session))
 
 
 async def _from_pipe(core: Core, gateway: Gateway, name: str) -> None:
     screen = PlainScreen(sys.stdout)
-    adapter = TerminalAdapter(gateway, name, screen, Path.cwd())
-    await gateway.attach(adapter)
-    unchecked = core.models.configured
+    adapter = await _attach(core, gateway, name, screen)
     async for line in read_lines():
         if not line.strip():
             continue
-        # Not before the first message, so that /recall and /forget work while the model is down.
-        if unchecked and not line.lstrip().startswith("/"):
-            await require_model(core)
-            unchecked = False
         await adapter.say(line)
         if screen.closed:
             raise BrokenPipeError
     if failed := gateway.activity.failed_answers:
         raise OperatorError(f"{failed} of the messages got no answer. The log above says why.")
+
+
+async def _attach(core: Core, gateway: Gateway, name: str, screen: Screen) -> TerminalAdapter:
+    adapter = TerminalAdapter(gateway, name, screen, Path.cwd())
+    if core.models.configured:
+        adapter.before_first_message = partial(require_model, core)
+    await gateway.attach(adapter)
+    return adapter

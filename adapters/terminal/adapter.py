@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import re
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import count
 from pathlib import Path
@@ -13,7 +14,7 @@ from adapters.printable import one_line
 from adapters.terminal.screen import Screen
 from bot.gateway import Gateway
 from bot.language import _
-from bot.platform import Delivered, File, Incoming, Place, Quoted, Reply, Sender
+from bot.platform import Button, Delivered, File, Incoming, Place, Quoted, Reply, Sender
 
 USER = Sender("me", "User")
 
@@ -26,12 +27,17 @@ class TerminalAdapter:
     def __init__(self, gateway: Gateway, chat_name: str, screen: Screen, folder: Path) -> None:
         self.place = Place(f"terminal:{chat_name}", None, chat_name)
         self.on_erased: Callable[[], None] | None = None
+        self.before_first_message: Callable[[], Awaitable[None]] | None = None
+        """Commands do not wait for it, so /recall and /forget work while the model is down."""
         self._gateway = gateway
         self._screen = screen
         self._folder = folder
 
     async def say(self, text: str) -> None:
         """Sends a message or a command, and returns once it is answered. Raises StorageError."""
+        if self.before_first_message and not text.lstrip().startswith("/"):
+            await self.before_first_message()
+            self.before_first_message = None
         incoming = Incoming(self.place, USER, _new_id(), text.strip(), int(time.time()))
         handled = await self._gateway.accept(incoming, self.outlet(self.place.session, None))
         await asyncio.shield(handled)
@@ -78,8 +84,9 @@ class TerminalOutlet:
 
     async def send(self, reply: Reply) -> None:
         saved = [_save(file, self._folder) for file in reply.files]
-        width = max((len(button.action) for button in reply.buttons), default=0)
-        buttons = [f"  {button.action:{width}}  → {one_line(button.label)}" for button in reply.buttons]
+        untold = [button for button in reply.buttons if not _tells_how(reply.text, button)]
+        width = max((len(button.action) for button in untold), default=0)
+        buttons = [f"  {button.action:{width}}  → {one_line(button.label)}" for button in untold]
         self._screen.show("\n".join(filter(None, [*self._heading, reply.text, *saved, *buttons])))
 
     async def stream(self, markdown: AsyncIterator[str]) -> Delivered:
@@ -90,6 +97,12 @@ class TerminalOutlet:
 
     async def delete(self, message_ids: Sequence[str]) -> None:
         """What a terminal has printed cannot be taken back."""
+
+
+def _tells_how(text: str, button: Button) -> bool:
+    """Whether the text names the button's command, whose numbers it then lists or does not need."""
+    command = re.sub(r"( #?[0-9]+)+$", "", button.action)
+    return bool(re.search(rf"(?<![\w/]){re.escape(command)}(?!\w)", text, re.ASCII))
 
 
 def _new_id() -> str:

@@ -1,5 +1,8 @@
 import json
+import os
+from contextlib import suppress
 
+from tests.cli.installation import ended, until
 from tests.standins.model import Answer, prompt_text
 
 NOBODY_LISTENS = "http://127.0.0.1:1/v1"
@@ -36,6 +39,27 @@ async def test_an_unreachable_model_is_one_line_but_commands_still_work(wellkept
     result = await wellkept.run("chat", stdin="/help\nhello\n")
     assert "/recall" in result.out
     assert "Cannot reach the model at 127.0.0.1:1" in result.complaint
+
+
+async def test_at_a_keyboard_too_commands_work_while_the_model_is_down(wellkept):
+    wellkept.set(llm__base_url=NOBODY_LISTENS, llm__model="any", TERM="dumb")
+    keyboard, terminal = os.openpty()
+    os.set_blocking(keyboard, False)
+    process, screen = await wellkept.start("chat", stdin=terminal, stdout=terminal), bytearray()
+
+    def shows(text):
+        with suppress(BlockingIOError):
+            screen.extend(os.read(keyboard, 65536))
+        return text in screen
+
+    try:
+        os.write(keyboard, b"/recall key\r")
+        await until(lambda: shows(b"found nothing"), process)
+        os.write(keyboard, b"hello\r")
+        assert "Cannot reach the model at 127.0.0.1:1" in (await ended(process)).complaint
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
 
 
 async def test_a_model_that_fails_midway_gives_a_failing_exit(wellkept, model):

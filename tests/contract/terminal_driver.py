@@ -11,6 +11,8 @@ from adapters.terminal.screen import PlainScreen
 from tests.contract.driver import INES, Shown
 
 BUTTON = re.compile(r"\n  (/.*?) +→ (.*)")
+TOLD = re.compile(r"Send (?P<Forget>/confirm) to go ahead, or (?P<Cancel>/cancel)")
+"""A preview says what to type, in place of its buttons."""
 SAVED = re.compile(r"^Saved as (.*)", re.MULTILINE)
 
 
@@ -36,6 +38,7 @@ class RecordedScreen(PlainScreen):
         yield
         if text := self.output.getvalue()[start:].rstrip("\n"):
             actions = {label: action for action, label in BUTTON.findall(text)}
+            actions |= told.groupdict() if (told := TOLD.search(text)) else {}
             files = {Path(path).name: Path(path).read_bytes() for path in SAVED.findall(text)}
             self.messages.append(Shown(BUTTON.sub("", text), True, tuple(actions), files, actions))
 

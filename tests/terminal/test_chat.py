@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import stat
 from types import SimpleNamespace
 
@@ -94,6 +95,12 @@ async def test_a_button_is_a_command_and_a_file_is_private_and_replaces_nothing(
     assert output.getvalue() == f"Here.\nSaved as {saved}\n  /confirm 3  → Forget it\n"
     assert (saved.read_text(), stat.S_IMODE(saved.stat().st_mode)) == ("new", 0o600)
     assert (tmp_path / "mine.txt").read_text() == "earlier"
+
+
+async def test_a_button_is_left_out_where_the_text_says_what_to_type(terminal):
+    await terminal.type_and_leave("".join(f"Gnome {number}\r" for number in range(9)) + "/forget gnome\r")
+    assert "Send /confirm" in terminal.shown()
+    assert re.findall(r"  (/.*?) +→ (.*)", terminal.shown()) == [("/pick page 2 #1", "Next")]
 
 
 async def test_a_file_that_cannot_be_saved_is_reported(tmp_path):

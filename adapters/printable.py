@@ -2,8 +2,10 @@
 
 import re
 
-# C0 and C1 controls but tab and line feed, the marks that reorder a line, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+DIRECTION_CONTROLS = "\u202a-\u202e\u2066-\u2069"
+"""The marks that reorder a line, as ranges for a character class."""
+# Also C0 and C1 controls but tab and line feed, and lone surrogates.
+_UNSAFE = re.compile(f"[{DIRECTION_CONTROLS}\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:

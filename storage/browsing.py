@@ -1,4 +1,4 @@
-"""What only the web console asks of the store. The console decides which sessions it may show."""
+"""What only the operator's tools ask of the store. These reads take no audience: the caller decides what to show."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from storage.connection import Reader
 from storage.records import POSITIONS_PER_SECOND, Account, Fact, Message, SessionId, SpaceId
 
 QUARTER_HOUR_SECONDS = 900
+CONSOLE_ACCOUNT = "console:operator"
+"""It signs the corrections that are made in the console, and is not counted as a person."""
 
 
 class Cursor(NamedTuple):

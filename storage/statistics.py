@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from storage import usage
+from storage.browsing import CONSOLE_ACCOUNT
 from storage.connection import Reader
 from storage.records import SessionId
 
@@ -12,7 +13,6 @@ class SessionStats:
     id: SessionId
     key: str
     space: str
-    private: bool
     title: str
     messages: int
     summaries: int
@@ -40,7 +40,7 @@ async def sessions(db: Reader, *, key: str | None = None, space_key: str | None 
     """All sessions, or one, or a space's. The most recently active comes first."""
     condition, arguments = ("s.key = ?", [key]) if key else ("p.key = ?", [space_key]) if space_key else ("1 = 1", [])
     rows = await db.fetch(
-        f"""SELECT s.id, s.key, p.key, p.owner_id, s.title,
+        f"""SELECT s.id, s.key, p.key, s.title,
                    (SELECT COUNT(*) FROM messages WHERE session_id = s.id),
                    (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text IS NOT NULL),
                    (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text IS NULL),
@@ -52,12 +52,12 @@ async def sessions(db: Reader, *, key: str | None = None, space_key: str | None 
             WHERE {condition} ORDER BY s.last_position DESC, s.id""",
         *arguments,
     )
-    return [SessionStats(r[0], r[1], r[2], r[3] is not None, db.unseal(r[4]), *r[5:]) for r in rows]
+    return [SessionStats(r[0], r[1], r[2], db.unseal(r[3]), *r[4:]) for r in rows]
 
 
 async def totals(db: Reader) -> Totals:
     counted = (
-        "people WHERE id NOT IN (SELECT person_id FROM accounts WHERE key LIKE 'console:%')",  # it signs corrections
+        f"people WHERE id NOT IN (SELECT person_id FROM accounts WHERE key = '{CONSOLE_ACCOUNT}')",
         "spaces", "sessions", "messages", "summaries WHERE text IS NOT NULL", "facts", "reminders", "jobs",
         "jobs WHERE attempts > 0",
     )  # fmt: skip

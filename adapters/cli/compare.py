@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import count
@@ -10,8 +9,9 @@ from pathlib import Path
 
 import click
 
+from adapters.cli.estimates import accepts, yes_option
 from adapters.cli.printing import json_option, note, print_json, print_table, progress_bar
-from adapters.cli.wiring import current_settings
+from adapters.cli.wiring import current_settings, existing_store
 from adapters.importers.formats import import_files
 from adapters.printable import one_line
 from bot.comparison.costs import Costs
@@ -23,7 +23,7 @@ from bot.strategies import STRATEGIES
 from bot.tokens import load_tokenizer
 from bot.transfer.files import new_file
 from storage import sessions
-from storage.opening import open_database
+from storage.opening import prepare
 
 WHOLE_HISTORY = "whole history"
 IMAGE_FORMATS = ("png", "svg", "pdf")
@@ -46,7 +46,7 @@ BOUNDS = "No model summarised: summaries and facts are the longest allowed, so s
 @click.option("--image", metavar="FILE", type=click.Path(path_type=Path), help="Draw the curves: .png, .svg or .pdf.")
 @click.option("--force", is_flag=True, help="Replace the image if it exists.")
 @click.option("--no-model", is_flag=True, help="Use placeholders even though a model is configured.")
-@click.option("--yes", is_flag=True, help="Accept the estimate without being asked.")
+@yes_option
 @json_option
 def compare(
     source: str,
@@ -77,7 +77,7 @@ def compare(
             settings, script, [name for name in STRATEGIES if name in chosen or not chosen], real=False
         )
         bounded = [name for name in costs if costs[name].background_calls]
-        if bounded and settings.llm.model and not no_model and _accepts([costs[name] for name in bounded], yes):
+        if bounded and settings.llm.model and not no_model and accepts(_estimate(costs, bounded), agreed=yes):
             costs, bounded = costs | _replay_each(settings, script, bounded, real=True), []
         tokenizer = asyncio.run(load_tokenizer())
         costs[WHOLE_HISTORY] = whole_history(settings, tokenizer, script)
@@ -100,8 +100,7 @@ def _read(settings: Settings, source: str, turns: int) -> Script:
     if os.path.exists(source):  # noqa: PTH110 - Path's own raises for a name that is too long
         script = asyncio.run(_read_export(settings, Path(source), turns))
     else:
-        has_store = "://" in settings.database_url or Path(settings.database_url).exists()
-        script = asyncio.run(_read_stored(settings, source.strip(), turns)) if has_store else None
+        script = asyncio.run(_read_stored(settings, source.strip(), turns))
         if script is None:
             raise OperatorError(f"{source} is neither a file nor a stored session. `wellkept sessions` lists those.")
     if not (script and script.turns):
@@ -122,12 +121,12 @@ async def _read_export(settings: Settings, path: Path, turns: int) -> Script | N
 
 
 async def _read_stored(settings: Settings, key: str, turns: int) -> Script | None:
-    db = await open_database(settings.database_url, settings.encryption_key)
-    try:
+    async with existing_store(settings) as db:
+        if db is None:
+            return None
+        await prepare(db, settings.encryption_key)
         session = await sessions.find(db, key)
         return await read_script(db, session, turns, settings.memory.idle_seconds) if session else None
-    finally:
-        await db.close()
 
 
 def _introduce(script: Script) -> None:
@@ -147,13 +146,10 @@ def _replay_each(settings: Settings, script: Script, names: Sequence[str], *, re
         return {name: asyncio.run(replay(settings, script, name, tick, real=real)) for name in names}
 
 
-def _accepts(bounds: Sequence[Costs], agreed: bool) -> bool:
-    tokens, calls = sum(sum(costs.background) for costs in bounds), sum(costs.background_calls for costs in bounds)
-    note(f"Summarising for real takes up to about {tokens:,} tokens, which no cap counts. Calls: up to {calls:,}.")
-    if not agreed and not sys.stdin.isatty():
-        note("Add --yes to accept that.")
-        return False
-    return agreed or click.confirm("Go ahead?", err=True)
+def _estimate(costs: dict[str, Costs], names: Sequence[str]) -> str:
+    tokens = sum(sum(costs[name].background) for name in names)
+    calls = sum(costs[name].background_calls for name in names)
+    return f"Summarising for real takes up to about {tokens:,} tokens, which no cap counts. Calls: up to {calls:,}."
 
 
 def _figures(costs: Costs) -> dict[str, object]:

@@ -7,7 +7,7 @@ import click
 
 from adapters.cli.printing import note
 from adapters.cli.stopping import run_until_signalled
-from adapters.cli.wiring import current_settings
+from adapters.cli.wiring import current_settings, has_store, store_name
 from adapters.console.app import make_app, serving
 from bot.core import open_core
 from bot.errors import OperatorError
@@ -31,6 +31,8 @@ def console(port: int | None) -> None:
 async def _serve(settings: Settings, port: int) -> None:
     chosen = settings.secret(TOKEN_VARIABLE)
     token = chosen or secrets.token_hex(16)
+    if not await has_store(settings):  # no error, since the console may be started before the bot
+        note(f"There is no database yet at {store_name(settings)}, so an empty one is made.")
     async with open_core(settings) as core, serving(make_app(core, token), port) as address:
         await core.recall.start(wait=False)
         click.echo(f"Console: {address}")

@@ -31,7 +31,7 @@ def context(key: str) -> None:
         async for line in read_lines():
             print_json({"messages": (await inspect(core, session, line)).messages})
 
-    with_core(show)
+    with_core(show, if_missing="show_empty")
 
 
 async def _not_begun(core: Core, key: str) -> Session:

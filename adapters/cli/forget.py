@@ -1,11 +1,10 @@
 """`wellkept forget`: the operator's way into the one erasure operation."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -17,9 +16,9 @@ from bot.clock import minute
 from bot.core import Core
 from bot.errors import OperatorError
 from bot.transfer.chats import is_private
-from storage import people, sessions
+from storage import backup, people, sessions
 from storage.errors import StorageError
-from storage.records import END_OF_TIME, Account, Message, Session
+from storage.records import Account, Message, Session
 
 SHOWN_MESSAGES, SHOWN_CHARS = 20, 100
 _TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
@@ -58,7 +57,7 @@ def forget(yes: bool, **options: Any) -> None:
         raise click.UsageError("Say what to forget: --session, --space, --person, --words, --since or --before.")
     if "" in request.given.values():  # an unset shell variable must not widen the selection
         raise click.UsageError("An option's value is empty.")
-    selection = with_core(partial(_preview, request), create=False)
+    selection = with_core(partial(_preview, request), if_missing="refuse")
     if selection is None:
         click.echo("No stored message matches. Nothing was erased.")
     elif yes or click.confirm("Erase this for good?", err=True):
@@ -68,9 +67,10 @@ def forget(yes: bool, **options: Any) -> None:
 
 
 async def _preview(request: Request, core: Core) -> erasure.Selection | None:
-    selection = await _select(core, request)
-    found = await erasure.resolve(core.db, selection)
+    selection, found = await forgetting.select(core, await _criteria(core, request))
     if not found and not selection.account_ids:
+        if await backup.is_blank(core.db):  # a start with a mistyped storage.url leaves such a store
+            raise OperatorError("The store is empty, so nothing was erased. Check storage.url.")
         return None
     places = {session.id: session for session in await sessions.by_ids(core.db, {m.session_id for m in found})}
     counts = Counter(places[message.session_id].key for message in found)
@@ -81,45 +81,29 @@ async def _preview(request: Request, core: Core) -> erasure.Selection | None:
         print_table(_quote(core, message, places[message.session_id]) for message in matching[:SHOWN_MESSAGES])
         if len(matching) > SHOWN_MESSAGES:
             click.echo(f"and {len(matching) - SHOWN_MESSAGES:,} more")
-    spans = [forgetting.as_previewed(core, span, found) for span in selection.spans]
-    if not (request.session or request.space or request.person):
-        # A span without a place would also keep these days out of every chat that is imported later.
-        spaces = sorted({session.space_key for session in places.values()})
-        spans = [replace(span, space_key=space) for span in spans for space in spaces]
-    return replace(selection, spans=spans)
+    return selection
 
 
 def _quote(core: Core, message: Message, session: Session) -> tuple[str, str, str]:
     """Other people's private chats stay closed. The terminal's are the operator's own."""
     readable = not is_private(session) or session.key.startswith("terminal:") or core.settings.console.show_private
     text = f"{message.speaker or 'Bot'}: {message.text[:SHOWN_CHARS]}" if readable else "(in a private chat)"
-    return minute(message.sent_at, ZoneInfo(core.settings.bot.timezone)), session.key, text
+    return minute(message.sent_at, core.settings.zone), session.key, text
 
 
-async def _select(core: Core, request: Request) -> erasure.Selection:
-    since, until = _seconds(core, request.since, 0), _seconds(core, request.before, END_OF_TIME) - 1
-    if since > until:
+async def _criteria(core: Core, request: Request) -> forgetting.Criteria:
+    if request.since and request.before and request.since >= request.before:
         raise OperatorError("--since must be earlier than --before. Swap them.")
-    places, accounts = await _places(core, request), await _accounts(core, request.person)
-    if request.words:
-        matches = await erasure.find_words(
-            core.db,
-            request.words,
-            account_ids=[account.id for account in accounts] or None,
-            session_ids=[session.id for session in places] or None,
-        )
-        return erasure.Selection({message.id for message in matches if since <= message.sent_at <= until})
-    space = places[0].space_key if places else None
-    wipe = partial(erasure.wipe, space=space, session=request.session, since=since, until=until)
-    spans = [wipe(account=account.key) for account in accounts] or [wipe()]
-    if list(request.given) != ["person"]:
-        return erasure.Selection(spans=spans)
-    spans += [wipe(space=sessions.private_space_key(account.key)) for account in accounts]
-    return erasure.Selection(spans=spans, account_ids=[account.id for account in accounts])
-
-
-def _seconds(core: Core, time: datetime | None, default: int) -> int:
-    return int(time.replace(tzinfo=ZoneInfo(core.settings.bot.timezone)).timestamp()) if time else default
+    zone, places = core.settings.zone, await _places(core, request)
+    return forgetting.Criteria(
+        within=places or None,
+        space=places[0].space_key if places else None,
+        session=request.session,
+        person=await _account(core, request.person) if request.person else None,
+        words=request.words,
+        since=int(request.since.replace(tzinfo=zone).timestamp()) if request.since else None,
+        until=int(request.before.replace(tzinfo=zone).timestamp()) - 1 if request.before else None,
+    )
 
 
 async def _places(core: Core, request: Request) -> list[Session]:
@@ -136,11 +120,9 @@ async def _places(core: Core, request: Request) -> list[Session]:
     return places
 
 
-async def _accounts(core: Core, key: str | None) -> list[Account]:
-    if key is None:
-        return []
+async def _account(core: Core, key: str) -> Account:
     if account := await people.find(core.db, key):
-        return await people.accounts_of(core.db, account.person_id)
+        return account
     raise OperatorError(f"There is no account {key}. Write it as telegram:USER_ID, discord:USER_ID or terminal:me.")
 
 

@@ -1,7 +1,6 @@
 """`wellkept sessions` and `wellkept stats`: what the store holds, in counts."""
 
 from dataclasses import asdict
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -9,7 +8,9 @@ from adapters.cli.printing import json_option, note, print_json, print_table
 from adapters.cli.wiring import with_core
 from bot.clock import minute
 from bot.core import Core
+from bot.transfer.chats import is_private
 from storage import statistics
+from storage.sessions import everywhere
 
 
 @click.command()
@@ -19,9 +20,10 @@ def sessions(as_json: bool) -> None:
 
     async def show(core: Core) -> None:
         found = await statistics.sessions(core.db)
-        zone = ZoneInfo(core.settings.bot.timezone)
+        zone = core.settings.zone
         if as_json:
-            print_json([asdict(session) for session in found])
+            private = {session.id for session in await everywhere(core.db) if is_private(session)}
+            print_json([asdict(session) | {"private": session.id in private} for session in found])
         elif found:
             rows = [
                 (
@@ -39,7 +41,7 @@ def sessions(as_json: bool) -> None:
         else:
             note("No conversations are stored yet.")
 
-    with_core(show)
+    with_core(show, if_missing="show_empty")
 
 
 @click.command()
@@ -56,4 +58,4 @@ def stats(as_json: bool) -> None:
             figures = totals | {"model_calls": spent.pop("calls")} | spent | {"cost": f"{spent['cost']:,.4f}"}
             print_table((name.replace("_", " ").capitalize(), value) for name, value in figures.items())
 
-    with_core(show)
+    with_core(show, if_missing="show_empty")

@@ -13,6 +13,7 @@ from storage import backup, jobs, meta, migrations
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
+from storage.opening import sqlite_path
 
 STUCK_ATTEMPTS = 3
 OVERDUE_SECONDS = 3600
@@ -34,8 +35,8 @@ async def check_store(settings: Settings) -> tuple[list[Finding], str | None]:
 
 
 def _room_for(url: str) -> Finding:
-    if "://" not in url:
-        folder = next(parent for parent in Path(url).parents if os.path.lexists(parent))
+    if path := sqlite_path(url):
+        folder = next(parent for parent in path.parents if os.path.lexists(parent))
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             return Finding("Database", "failed", f"It cannot be created in {folder}.", "Change storage.url.")
     return Finding("Database", "ok", "There is none yet. The first start creates it.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from adapters.cli.estimates import accepts, yes_option
 from adapters.cli.printing import note, progress_bar
 from adapters.cli.wiring import current_settings, with_core
 from adapters.importers.formats import import_files
@@ -28,7 +29,7 @@ _force_option = click.option("--force", is_flag=True, help="Replace FILE if it e
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
 @click.option("--owner", metavar="ACCOUNT", help="Whose memory a personal export becomes: telegram:123, terminal:me.")
 @click.option("--summarise", is_flag=True, help="Also have the model summarise it, after showing an estimate.")
-@click.option("--yes", is_flag=True, help="Accept the estimate without being asked.")
+@yes_option
 def import_(files: tuple[Path, ...], owner: str | None, summarise: bool, yes: bool) -> None:
     """Import a chat export, and print the key of each session.
 
@@ -75,7 +76,7 @@ def export(file: Path | None, force: bool) -> None:
         except StorageError as error:  # an export is how one rescues a store that can no longer be written
             note(f"The export is whole, but is not in the audit trail. {error}")
 
-    with_core(work, create=False)
+    with_core(work, if_missing="refuse")
 
 
 @click.command()
@@ -131,9 +132,8 @@ def _summarise(keys: list[str], agreed: bool) -> None:
         note("There is nothing left to summarise.")
         return
     tokens = sum(span.tokens for span in spans)
-    note(f"Summarising sends about {tokens:,} tokens of chat to the model. Calls: at least {len(spans):,}.")
-    if not agreed and not sys.stdin.isatty():
-        raise OperatorError("The import is done, but nothing was summarised. Add --yes to accept the estimate.")
-    if agreed or click.confirm("Go ahead?", err=True):
-        with progress_bar("Summarising") as progress:
-            with_core(lambda core: finishing.summarise(core, work, progress))
+    estimate = f"Summarising sends about {tokens:,} tokens of chat to the model. Calls: at least {len(spans):,}."
+    if not accepts(estimate, agreed=agreed):
+        raise OperatorError("The import is done, but nothing was summarised.")
+    with progress_bar("Summarising") as progress:
+        with_core(lambda core: finishing.summarise(core, work, progress))

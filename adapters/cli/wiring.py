@@ -6,17 +6,18 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import click
 
 from adapters import logs
+from adapters.cli.printing import note
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
 from storage import backup, migrations
 from storage.connection import Database
-from storage.opening import connect
+from storage.opening import connect, sqlite_path
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ def current_settings() -> Settings:
 async def existing_store(settings: Settings) -> AsyncIterator[Database | None]:
     """The store as it is, without its key. None if there is none yet: nothing is created or migrated."""
     url = settings.database_url
-    if "://" not in url and not os.path.lexists(url):  # noqa: ASYNC240
+    if sqlite_path(url) and not os.path.lexists(url):  # noqa: ASYNC240
         yield None
         return
     db = await connect(url)
@@ -50,20 +51,39 @@ async def existing_store(settings: Settings) -> AsyncIterator[Database | None]:
         await db.close()
 
 
-def with_core(work: Callable[[Core], Awaitable[T]], *, create: bool = True) -> T:
+def with_core(
+    work: Callable[[Core], Awaitable[T]], *, if_missing: Literal["create", "refuse", "show_empty"] = "create"
+) -> T:
     """Runs `work` on an open core, which has no background jobs and whose embedder is not started.
 
-    Without `create`, a missing store is an error: a mistyped storage.url must not pass for an empty memory.
+    A command that only reads or erases creates no store: a mistyped storage.url must not pass for an empty memory.
     """
 
     async def run(settings: Settings) -> T:
-        if not create:
+        if if_missing == "refuse":
             async with backup.existing(settings.database_url):
                 pass
+        elif if_missing == "show_empty" and not await has_store(settings):
+            from bot.comparison.replay import scratch_core
+
+            async with scratch_core(settings) as core:
+                result = await work(core)
+            note(f"There is no database yet at {store_name(settings)}.")
+            return result
         async with open_core(settings) as core:
             return await work(core)
 
     return asyncio.run(run(current_settings()))
+
+
+async def has_store(settings: Settings) -> bool:
+    async with existing_store(settings) as db:
+        return db is not None
+
+
+def store_name(settings: Settings) -> str:
+    """A server's address is not shown, since it can hold a password."""
+    return str(sqlite_path(settings.database_url) or "storage.url")
 
 
 async def require_model(core: Core) -> None:

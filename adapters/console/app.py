@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
@@ -63,7 +62,7 @@ def make_app(core: Core, token: str) -> web.Application:
         middlewares=[guards.own_origin_only, guards.explained], client_max_size=guards.MOST_BODY_BYTES
     )
     upkeep = Upkeep(core)
-    app[CONSOLE] = Console(core, Visits(token, core.clock), templates(ZoneInfo(core.settings.bot.timezone)), upkeep)
+    app[CONSOLE] = Console(core, Visits(token, core.clock), templates(core.settings.zone), upkeep)
     app.on_response_prepare.append(guards.add_headers)
     app.on_cleanup.append(lambda _app: upkeep.close())
     app.add_routes(web.route(method, path, guards.signed_in(handler)) for method, path, handler in _PAGES)

@@ -63,7 +63,7 @@ class Page:
 
     @property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.core.settings.bot.timezone)
+        return self.core.settings.zone
 
     @property
     def id(self) -> int:

@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from adapters.printable import DIRECTION_CONTROLS
 from bot.recall import terms
 from storage.records import POSITIONS_PER_SECOND
 
 EXCERPT_CHARS = 600
 _LEAD_CHARS = 120
 # Even inside <bdi>, a stray "pop isolate" lets an override turn the rest of the line around.
-_DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_DIRECTION_CONTROLS = re.compile(f"[{DIRECTION_CONTROLS}]")
 _OTHER_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2029\ud800-\udfff]")
 _IDEOGRAPHS = "\u2e80-\ud7ff"
 _PIECE = re.compile(rf"(?P<ideograph>[{_IDEOGRAPHS}])|[^\W{_IDEOGRAPHS}]+|[^\w{_IDEOGRAPHS}]+")

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from adapters.importers import bot_accounts, chatgpt, discord, telegram, transcripts
 from adapters.importers.document import Document, Records, count
 from adapters.importers.files import documents
 from adapters.importers.reading import Context
+from adapters.platforms import TOKENS
+from adapters.terminal.adapter import USER
 from bot.core import Core
 from bot.errors import OperatorError
 from bot.transfer import archive, personal
@@ -17,7 +18,7 @@ from bot.transfer.chats import ExportedChat, Report, Skip
 from bot.transfer.importing import import_chats
 from bot.transfer.merging import import_archive
 
-_ACCOUNT_KEY = re.compile(r"(telegram|discord):[0-9]{1,20}|terminal:[\w.-]{1,64}")
+_ACCOUNT_KEY = re.compile(rf"({'|'.join(TOKENS)}):[1-9][0-9]{{0,19}}|terminal:{USER.id}")
 _FORMATS = (
     (telegram.size, telegram.chats),
     (discord.size, discord.chats),
@@ -41,7 +42,7 @@ async def import_files(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Report:
     """Checks every file before it stores anything. Raises OperatorError."""
-    zone, report = ZoneInfo(core.settings.bot.timezone), Report()
+    zone, report = core.settings.zone, Report()
     context = Context(int(core.clock.now()), zone, _account_key(owner), await bot_accounts.known(core), report.notes)
     exports = [_recognised(document) for path in paths for document in documents(path)]
     total = sum(export.size for export in exports)

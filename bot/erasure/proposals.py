@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from bot.asker import Asker
 from bot.erasure.matching import Words, find_words
 from bot.erasure.preview import Proposal, offer, withdraw
+from bot.erasure.statements import statements_about, statements_of
 from bot.errors import RefusedError
 from bot.language import _
 from bot.memory.facts import Standing
-from bot.memory.learning import stated_in
 from bot.platform import Reply
 from bot.recall.engine import Query
-from storage import messages, people, sessions
+from storage import people, sessions
 from storage.records import Message, MessageId
 
 _LOOSE_MATCHES = 4
@@ -28,13 +28,11 @@ async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) 
     if chat.place.private:  # imported chats hold other people's words too
         imported = [s.id for s in await sessions.by_ids(core.db, audience.session_ids) if s.key.startswith("import:")]
         clear += await find_words(core.db, words, session_ids=imported)
-    matches = Words(words).are_in
-    stated = [f for f in await chat.facts(audience, own) if matches(f.claim.text) or matches(f.claim.topic)]
-    sources = await messages.by_ids(core.db, [message_id for fact in stated for message_id in fact.message_ids])
-    clear += [m for fact in stated for m in stated_in(fact, sources) if within is None or m.session_id in within]
+    stating = await statements_about(core.db, words, await chat.facts(audience, own))
+    clear += [message for message in stating if within is None or message.session_id in within]
     found = {message.id for message in clear}.union(request)
     ticked = list(dict.fromkeys([*(m.id for m in clear if m.parent_id not in found), *request]))
-    was_off_record = core.unrecorded.end_if(asker.account.id, matches)
+    was_off_record = core.unrecorded.end_if(asker.account.id, Words(words).are_in)
 
     hits = await core.recall.search(Query(words, core.clock.now(), chat.zone, around=False), audience, 30)
     loose = [hit.message.id for hit in hits if hit.message.account_id in own and hit.message.id not in found]
@@ -58,10 +56,8 @@ async def one_message(asker: Asker, message: Message | None) -> Reply:
 
 
 async def one_fact(asker: Asker, standing: Standing) -> Reply:
-    """The messages that it came from are ticked, since recall would go on finding it there."""
     wordings = standing.wordings
-    sources = await messages.by_ids(asker.core.db, [m for fact in wordings for m in fact.message_ids])
-    stating = list(dict.fromkeys(message.id for fact in wordings for message in stated_in(fact, sources)))
+    stating = [message.id for message in await statements_of(asker.core.db, wordings)]
     return await offer(asker, Proposal(stating, list(stating), fact_ids=[fact.id for fact in wordings]))
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from bot.clock import Clock
 from bot.recall import terms
-from storage import audit, messages, people, sessions
-from storage.records import Kind
+from storage import audit, facts, messages, people, sessions
+from storage.records import Claim, Kind
 from tests.cli.installation import opened_store
 from tests.transfer.samples import said, telegram
 
@@ -59,6 +59,24 @@ async def test_the_selection_leaves_the_files_and_the_rest_stays(wellkept, optio
         assert result.status == 0
         assert remaining(wellkept) == set(WORDS) - erased
     assert (b"Ines" not in wellkept.stored_bytes()) == (options == "--person telegram:1")
+
+
+async def test_words_also_find_the_message_behind_a_fact_on_that_topic(wellkept):
+    async with opened_store() as db, db.transaction() as tx:
+        [source] = await messages.by_ids(tx, [1])
+        claim = Claim("Ines takes Zolvarin every night", source.sent_at, "medicine")
+        await facts.add(tx, source.account_id, source.session_id, claim, [source.id])
+    await wellkept.call("forget", "--yes", "--words", "medicine", "--space", "telegram:-5")
+    assert remaining(wellkept) == set(WORDS)
+    await wellkept.call("forget", "--yes", "--words", "medicine")
+    assert remaining(wellkept) == set(WORDS) - {"night"}
+
+
+async def test_a_time_before_1970_is_like_any_early_time(wellkept):
+    assert "No stored message matches" in (await wellkept.call("forget", "--yes", "--before", "1926-03-01")).out
+    await wellkept.call("forget", "--yes", "--since", "1926-03-01", "--session", "telegram:1")
+    assert remaining(wellkept) == set(WORDS) - {"night"}
+    assert (await wellkept.call("export")).json["tombstones"]
 
 
 async def test_it_previews_asks_and_audits_without_the_words(wellkept):

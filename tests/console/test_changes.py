@@ -1,5 +1,6 @@
 """The bot in these tests runs no jobs of its own, so whatever happens afterwards is the console's work."""
 
+import re
 from dataclasses import astuple
 
 import pytest
@@ -9,7 +10,7 @@ from bot import work
 from storage import audit, facts, jobs, people
 from tests.console.harness import digest, eventually, garden_talk
 from tests.standins.model import Answer, prompt_text
-from tests.support import GROUP, INES, MEI, TOMAS
+from tests.support import GROUP, INES, MEI, TOMAS, channel, private
 
 
 async def trail(bot):
@@ -48,14 +49,24 @@ async def test_nothing_is_pinned_for_someone_who_opted_out(console, bot):
     assert "beans" not in await bot.everything_stored()
 
 
-async def test_a_replaced_fact_is_marked_and_cannot_be_corrected(console, bot, model):
+async def test_a_replaced_fact_is_marked_and_its_correction_stays_in_the_past(console, bot, model):
     await bot.say("I grow only leeks now", INES, GROUP)
     model.script_background(digest("Leeks.", ("Ines grows only leeks", "crops")))
     await bot.go_quiet()
     text = (await console.get("/sessions/1/facts")).text
     assert text.index("leeks") < text.index("Sungold") < text.index("replaced")
     assert "/facts/1" in (await console.get("/facts/2")).links
-    assert "no longer holds" in (await console.post("/facts/1", text="Ines grows beans")).text
+    assert "Save the correction" in (await console.get("/facts/1")).text
+    text = (await console.post("/facts/1", text="Ines grows beans")).text
+    assert text.index("leeks") < text.index("beans") < text.index("replaced")
+    assert "Sungold" not in text
+
+
+async def test_an_expired_fact_is_not_brought_back_by_a_correction(console, bot):
+    async with bot.db.transaction() as tx:
+        await tx.execute("UPDATE facts SET expires_at = 1")
+    assert "Save the correction" not in (await console.get("/facts/1")).text
+    assert "has expired" in (await console.post("/facts/1", text="Ines grows beans")).text
 
 
 async def test_a_corrected_summary_is_written_again(console, bot, model):
@@ -79,7 +90,8 @@ async def test_without_a_model_no_summary_is_dropped(bot, model, open_console):
     await bot.restart(llm={"model": ""})
     console, before = await open_console(bot), await bot.everything_stored()
     for path in ("/summaries/1", "/sessions/1/summaries"):
-        assert "Set llm.model" in (await console.post(path, text="Wrong")).text
+        assert "Set llm.model" in (await console.get(path)).text
+        assert "cannot write summaries" in (await console.post(path, text="Wrong")).text
     assert await bot.everything_stored() == before
 
 
@@ -166,6 +178,33 @@ async def test_a_fact_can_go_while_its_message_stays(console, bot):
     assert preview.ticked == {"m1": "on"}
     await console.post(preview.url, do="forget")
     assert (await bot.stored("facts"), len(await bot.stored())) == ([], 4)
+
+
+async def test_a_message_that_only_lent_a_fact_a_word_is_not_ticked(bot, model, open_console):
+    await bot.say("I grow red tomatoes", INES, GROUP)
+    await bot.say("Who left the greenhouse open?", INES, GROUP)
+    model.script_background(digest("Tomatoes.", ("Ines grows red greenhouse tomatoes", "crops")))
+    await bot.go_quiet()
+    console = await open_console(bot)
+    assert "Who left" in (await console.get("/facts/1")).text
+    assert (await console.post("/facts/1/forget")).ticked == {"m1": "on"}
+
+
+async def test_words_also_find_the_messages_behind_a_fact_on_that_topic(console, bot):
+    assert (await console.post("/forget", words="crops")).ticked == {"m1": "on"}
+    tomas = await people.find(bot.db, "telegram:102")
+    for narrower in ({"person": str(tomas.id)}, {"until": "2020-01-01"}):
+        assert "No stored message matches" in (await console.post("/forget", words="crops", **narrower)).text
+
+
+async def test_a_person_is_all_their_linked_accounts(console, bot):
+    await bot.say("Sungold seeds for sale", INES, channel(1))
+    await bot.say("Sungold is my password", INES)
+    code = re.search(r"/link (\S+)", (await bot.say("/link", INES)).text)[1]
+    await bot.say(f"/link {code}", INES, private(INES, "discord"))
+    ines = await people.find(bot.db, "telegram:101")
+    preview = await console.post("/forget", words="Sungold", person=str(ines.id))
+    assert (len(preview.ticked), "for sale" in preview.text, "password" in preview.text) == (2, True, False)
 
 
 async def test_a_reply_can_go_alone(console, bot):

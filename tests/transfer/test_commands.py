@@ -3,6 +3,8 @@ import re
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from storage import audit
 from tests.cli.installation import opened_store
 from tests.standins.embeddings import EmbeddingsServer
@@ -36,6 +38,22 @@ async def test_summarising_shows_an_estimate_and_waits_for_a_yes(wellkept, model
     [summary] = (await wellkept.call("export")).json["summaries"]
     assert summary["text"]
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(("typed", "complaint"), [("n\n", "The import is done"), ("", "Interrupted.")])
+async def test_stopping_at_the_estimate_does_not_deny_the_import(wellkept, model, monkeypatch, typed, complaint):
+    write_chat(wellkept)
+    wellkept.use(model)
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda stream: stream.name == "<stdin>")
+    stopped = await wellkept.call("import", "result.json", "--summarise", stdin=typed)
+    assert ("Go ahead?" in stopped.err, f"wellkept: {complaint}" in stopped.err, model.requests) == (True, True, [])
+    assert (await wellkept.call("stats", "--json")).json["messages"] == 1
+
+
+@pytest.mark.parametrize("owner", ["terminal:default", "telegram:007", "discord:0", "Ines"])
+async def test_an_owner_who_could_never_chat_is_refused(wellkept, owner):
+    write_chat(wellkept)
+    assert "terminal:me" in (await wellkept.call("import", "result.json", "--owner", owner)).complaint
 
 
 async def test_import_returns_once_every_message_has_its_vector(wellkept):
@@ -74,6 +92,7 @@ async def test_forget_quotes_no_personal_chat_even_if_it_has_no_owner(wellkept):
     await wellkept.call("import", "conversations.json")
     shown = (await wellkept.call("forget", "--words", "oboe", stdin="n\n")).out
     assert ("(in a private chat)" in shown, "reed" in shown) == (True, False)
+    assert [session["private"] for session in (await wellkept.call("sessions", "--json")).json] == [True]
 
 
 async def test_a_personal_chat_keeps_its_key_and_context_takes_it(wellkept):
@@ -94,8 +113,12 @@ async def test_a_mistyped_store_replaces_no_file_and_passes_for_no_erasure(wellk
     commands = ("export", good, "--force"), ("backup", good, "--force")
     for command in (*commands, ("forget", "--yes", "--words", "van")):
         assert "There is no database" in (await wellkept.call(*command)).complaint
-    assert not wellkept.stored_bytes()
-    await wellkept.call("stats")  # makes an empty one
-    for command in commands:
+    for command in (("stats",), ("sessions",), ("context", "terminal:default")):
+        shown = await wellkept.run(*command)
+        assert (shown.status, "There is no database yet" in shown.err) == (0, True)
+    assert not list(wellkept.folder.glob("wellkept.db*"))
+    async with opened_store():  # an empty one, as a start with that storage.url leaves it
+        pass
+    for command in (*commands, ("forget", "--yes", "--words", "van")):
         assert "The store is empty" in (await wellkept.call(*command)).complaint
     assert good.read_text() == "the only copy"

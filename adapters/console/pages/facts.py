@@ -30,6 +30,7 @@ async def show(page: Page, problem: str = "") -> web.Response:
         view=view,
         fact=fact,
         current=current,
+        expired=_has_expired(page, fact),
         now=page.core.clock.now(),
         sources=page.places.showable(await messages.by_ids(page.core.db, fact.message_ids)),
         draft=page.form.get("text", fact.claim.text),
@@ -43,11 +44,11 @@ async def correct(page: Page) -> web.Response:
     chat = Chat(page.core, view.session, owner)
     try:
         text = page.text("text", curation.MOST_FACT_CHARS)
-        if current is None:  # the correction would be the newest, and so push the true one aside
-            raise RefusedError("This fact no longer holds. Correct the one that replaced it, or forget this one.")
+        if _has_expired(page, fact):  # a correction has no last day, and would bring it back for good
+            raise RefusedError("This fact has expired, so it cannot be corrected. You can still forget it.")
         if not chat.records:
             raise RefusedError("Nothing new can be stored for this person here. You can still forget the fact.")
-        await curation.correct_fact(chat, owner, current, text)
+        await curation.correct_fact(chat, owner, current or Standing(fact), text)
     except RefusedError as error:
         return await show(page, str(error))
     return await page.changed(
@@ -62,6 +63,10 @@ async def open_fact(page: Page) -> tuple[Fact, SessionView, Standing | None]:
         raise web.HTTPNotFound(text="There is no such fact. It may have been corrected or forgotten.")
     fact, view = found[0], page.places.open_session(found[0].session_id)
     return fact, view, (await _current(page, view, {fact.account_id})).get(fact.id)
+
+
+def _has_expired(page: Page, fact: Fact) -> bool:
+    return fact.claim.expires_at is not None and fact.claim.expires_at <= page.core.clock.now()
 
 
 async def _current(page: Page, view: SessionView, account_ids: set[AccountId]) -> dict[FactId, Standing]:

@@ -13,8 +13,9 @@ from adapters.console.previews import Preview
 from adapters.console.rendering import counted
 from bot import erasure
 from bot.erasure import tracing
+from bot.erasure.statements import statements_of
 from bot.errors import RefusedError
-from storage import browsing, facts, messages
+from storage import browsing, facts
 from storage.records import END_OF_TIME, Account, Message, MessageId
 
 _FIELDS = ("scope", "words", "person", "since", "until")
@@ -40,12 +41,9 @@ async def propose_message(page: Page) -> web.Response:
 
 
 async def propose_fact(page: Page) -> web.Response:
-    """The messages that state it are ticked, since recall would go on finding it there."""
     fact, view, current = await open_fact(page)
     wordings = current.wordings if current else [fact]
-    sources = await messages.by_ids(page.core.db, {source for each in wordings for source in each.message_ids})
-    owners = {each.account_id for each in wordings}
-    preview = Preview.of(view.session.key, [m for m in page.places.showable(sources) if m.account_id in owners])
+    preview = Preview.of(view.session.key, page.places.showable(await statements_of(page.core.db, wordings)))
     preview.fact_ids = [each.id for each in wordings]
     return _offer(page, preview)
 
@@ -103,7 +101,7 @@ async def _erase(page: Page) -> web.Response:
 
 
 async def _from_form(page: Page) -> Preview:
-    core, scope = page.core, page.field("scope")
+    scope = page.field("scope")
     since = page.seconds(page.field("since")) if page.field("since") else 0
     until = page.seconds(page.field("until"), time.max) if page.field("until") else END_OF_TIME
     if since > until:
@@ -115,19 +113,13 @@ async def _from_form(page: Page) -> Preview:
         raise RefusedError("A private chat is closed, so it can be forgotten only whole or by days.")
     space = views[0].session.space_key if scope else None
     session = views[0].session.key if scope.startswith("session:") else None
-    account = person.key if person else None
-    target = " ".join(filter(None, (account, session or space))) or "everywhere"
-    if page.field("words"):
-        account_ids, session_ids = [person.id] if person else None, [view.id for view in views]
-        found = await erasure.find_words(core.db, page.text("words"), account_ids=account_ids, session_ids=session_ids)
-        found, span = [message for message in found if since <= message.sent_at <= until], None
-    else:
-        span = erasure.wipe(space=space, session=session, account=account, since=since, until=until)
-        found = await erasure.resolve(core.db, erasure.Selection(spans=[span]))
-        span = forgetting.as_previewed(core, span, found)
+    words = page.text("words") if page.field("words") else None
+    criteria = forgetting.Criteria([view.session for view in views], space, session, person, words, since, until)
+    selection, found = await forgetting.select(page.core, criteria)
     if not found:
         raise RefusedError("No stored message matches, so there is nothing to forget.")
-    return Preview.of(target, page.places.showable(found), span)
+    target = " ".join(filter(None, (person.key if person else None, session or space))) or "everywhere"
+    return Preview.of(target, page.places.showable(found), selection.spans)
 
 
 async def _members(page: Page) -> list[Account]:

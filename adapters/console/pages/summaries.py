@@ -9,11 +9,8 @@ from adapters.console.rendering import counted
 from bot import curation, work
 from bot.chat import Chat
 from bot.errors import RefusedError
-from storage import jobs, messages, people, summaries
+from storage import browsing, jobs, messages, people, summaries
 from storage.records import Kind, Summary, SummaryId
-
-AUTHOR_KEY, AUTHOR_NAME = "console:operator", "Operator"
-NO_MODEL = "No model is set, so summaries cannot be written. Set llm.model in the config."
 
 
 async def of_session(page: Page) -> web.Response:
@@ -54,11 +51,11 @@ async def correct(page: Page) -> web.Response:
             raise RefusedError("This summary is made from others. Correct the episode that is wrong.")
         if not Chat(core, view.session).records:
             raise RefusedError("This chat is set to store nothing, so it cannot keep a correction.")
-        _require_model(page)
+        curation.ensure_model(core)  # before the author is stored
     except RefusedError as error:
         return await show(page, str(error))
     async with core.db.transaction() as tx:
-        author = await people.ensure(tx, AUTHOR_KEY, AUTHOR_NAME)
+        author = await people.ensure(tx, browsing.CONSOLE_ACCOUNT, "Operator")
     await curation.correct_summary(core, author, summary, text)
     notice = "Your correction is saved. The summary is being written again with it."
     return await page.changed(
@@ -68,17 +65,11 @@ async def correct(page: Page) -> web.Response:
 
 async def rebuild(page: Page) -> web.Response:
     view = page.places.open_session(page.id)
-    _require_model(page)
     count = await curation.rebuild_summaries(page.core, view.id)
     notice = f"Writing {counted(count, 'summary', 'summaries')} again."
     return await page.changed(
         "rebuild summaries", view.session.key, f"{count} summaries", notice=notice, then=f"{view.url}/summaries"
     )
-
-
-def _require_model(page: Page) -> None:
-    if not page.core.models.configured:
-        raise RefusedError(NO_MODEL)
 
 
 async def _open_summary(page: Page) -> tuple[Summary, SessionView]:

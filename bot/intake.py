@@ -1,7 +1,5 @@
 """Classifies a message before anything is written: stored, answered off the record, overheard, or refused."""
 
-from dataclasses import replace
-
 from bot.access import Role
 from bot.asker import Asker
 from bot.core import Core
@@ -68,7 +66,7 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
     if not _is_on_record(asker, incoming):
         await note_handled(asker, incoming)
         message = unstored(asker.chat, _text(incoming))
-        ask.unrecorded = replace(message, speaker=incoming.sender.name, quotes=_quotes(incoming))
+        ask.unrecorded = message._replace(speaker=incoming.sender.name, quotes=_quotes(incoming))
     else:
         kind = Kind.OVERHEARD if incoming.forwarded else Kind.SAID
         async with asker.core.db.transaction() as tx:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from storage.connection import Reader, Row, Transaction
+from storage.connection import Reader, Transaction
 from storage.records import (
     END_OF_TIME,
     POSITIONS_PER_SECOND,
@@ -24,6 +24,8 @@ _SELECT = """
            m.quotes, m.parent_id, m.text, m.unanswered, m.tainted, m.mining
     FROM messages m LEFT JOIN accounts a ON a.id = m.account_id
 """
+_KINDS = {kind.value: kind for kind in Kind}
+_MININGS = {mining.value: mining for mining in Mining}
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,16 +43,17 @@ class Draft:
     unanswered: bool = False
 
 
-def _message(db: Reader, row: Row) -> Message:
-    return Message(
-        row[0], row[1], row[2], row[3], db.unseal(row[4]), Kind(row[5]), row[6], row[7], row[8], row[9], row[10],
-        db.unseal(row[11]), bool(row[12]), bool(row[13]), Mining(row[14]),
-    )  # fmt: skip
-
-
 async def select(db: Reader, clauses: str, *arguments: object) -> list[Message]:
     """For the other storage modules. `clauses` follows WHERE, and calls the table `m`."""
-    return [_message(db, row) for row in await db.fetch(f"{_SELECT} WHERE {clauses}", *arguments)]
+    rows = await db.fetch(f"{_SELECT} WHERE {clauses}", *arguments)
+    names = {sealed: db.unseal(sealed) for sealed in {row[4] for row in rows}}
+    return [
+        Message(
+            r[0], r[1], r[2], r[3], names[r[4]], _KINDS[r[5]], r[6], r[7], r[8], r[9], r[10], db.unseal(r[11]),
+            r[12] == 1, r[13] == 1, _MININGS[r[14]],
+        )
+        for r in rows
+    ]  # fmt: skip
 
 
 async def next_stamp(tx: Transaction, space_id: SpaceId) -> int:

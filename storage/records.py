@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NewType
+from typing import NamedTuple, NewType
 
 PersonId = NewType("PersonId", int)
 AccountId = NewType("AccountId", int)
@@ -99,8 +99,9 @@ class Mining(StrEnum):
     """Its author deleted a fact that came from it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
+    """A tuple, since a turn reads hundreds and a frozen dataclass takes eight times as long to make."""
+
     id: MessageId
     space_id: SpaceId
     session_id: SessionId
@@ -135,8 +136,7 @@ class Layer(StrEnum):
     RECALL = "recall"
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A span of a session that a prompt drew on."""
 
     layer: Layer

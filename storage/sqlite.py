@@ -1,4 +1,4 @@
-"""SQLite behind the connection interface: one connection that writes, and one that reads.
+"""SQLite behind the connection interface: one connection that writes, one for long reads, and one for short ones.
 
 Transactions that queue up share one commit, since waiting for the disk is most of what a small one costs. Each is a
 savepoint in the group, and none returns before the group is on disk.
@@ -8,8 +8,8 @@ import asyncio
 import json
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,10 +17,13 @@ import aiosqlite
 
 from storage.cipher import Cipher
 from storage.connection import Database, Row, Transaction
-from storage.errors import BusyError, FullError, StorageError
+from storage.errors import BusyError, StorageError
+from storage.sqlite_faults import explained
+from storage.sqlite_quick import QuickReader
 
 BUSY_TIMEOUT_SECONDS = 15.0
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 class SQLite(Database):
@@ -31,6 +34,7 @@ class SQLite(Database):
         self.cipher = Cipher()
         self._writer = writer
         self._reader = reader
+        self._quick = QuickReader(path)
         self._writing = asyncio.Lock()
         self._group: asyncio.Future[Exception | None] | None = None
         """The outcome of the transactions that have ended but are not committed yet."""
@@ -47,7 +51,9 @@ class SQLite(Database):
             raise
 
     async def fetch(self, sql: str, *arguments: object) -> list[Row]:
-        return await _fetch(self._reader, self.path, sql, arguments)
+        await asyncio.sleep(0)  # or a loop of short reads would never let another chat in
+        rows = self._quick.fetch(*_in_dialect(sql, arguments))
+        return await _fetch(self._reader, self.path, sql, arguments) if rows is None else rows
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -76,6 +82,7 @@ class SQLite(Database):
             raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
 
     async def claim_exclusively(self) -> None:
+        self._quick.close()
         await self._reader.close()
         self._reader = self._writer
         try:
@@ -87,6 +94,7 @@ class SQLite(Database):
 
     async def close(self) -> None:
         await asyncio.gather(*self._commits, return_exceptions=True)
+        self._quick.close()
         if self._reader is not self._writer:
             await self._reader.close()
         await self._writer.close()
@@ -140,7 +148,7 @@ class _Transaction(Transaction):
 
     async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if rows := list(rows):
-            with _explained(self._path):
+            with explained(self._path):
                 await self._connection.executemany(sql, rows)
 
 
@@ -158,7 +166,7 @@ async def _to_its_end(step: Coroutine[Any, Any, None]) -> None:
 
 
 async def _connect(path: Path) -> aiosqlite.Connection:
-    with _explained(path):
+    with explained(path):
         connection = await aiosqlite.connect(path, isolation_level=None, timeout=BUSY_TIMEOUT_SECONDS)
     try:
         await _switch_to_wal(connection, path)
@@ -185,11 +193,15 @@ async def _switch_to_wal(connection: aiosqlite.Connection, path: Path) -> None:
 
 
 async def _fetch(connection: aiosqlite.Connection, path: Path, sql: str, arguments: Sequence[object] = ()) -> list[Row]:
-    if "IN ?" in sql:
-        sql = sql.replace("IN ?", "IN (SELECT value FROM json_each(?))")
-        arguments = [json.dumps(list(a)) if isinstance(a, list | tuple | set | frozenset) else a for a in arguments]
-    with _explained(path):
-        return list(await connection.execute_fetchall(sql, arguments))
+    with explained(path):
+        return list(await connection.execute_fetchall(*_in_dialect(sql, arguments)))
+
+
+def _in_dialect(sql: str, arguments: Sequence[object]) -> tuple[str, Sequence[object]]:
+    if "IN ?" not in sql:
+        return sql, arguments
+    arguments = [json.dumps(list(a)) if isinstance(a, _COLLECTIONS) else a for a in arguments]
+    return sql.replace("IN ?", "IN (SELECT value FROM json_each(?))"), arguments
 
 
 def _make_private(path: Path) -> None:
@@ -205,27 +217,3 @@ def _make_private(path: Path) -> None:
                     file.chmod(mode & 0o700)
     except OSError as error:
         raise StorageError(f"Cannot create {path}: {error.strerror}. Check storage.url.") from None
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    """Turns the failures that an operator can fix into StorageError. Others are faults in our SQL."""
-    try:
-        yield
-    except sqlite3.Error as error:
-        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
-            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-                raise BusyError(f"{path} is locked by another process. Close that one, or try again.") from error
-            case sqlite3.SQLITE_FULL:
-                raise FullError(f"The disk that holds {path} is full. Free some space.") from error
-            case sqlite3.SQLITE_IOERR:
-                raise StorageError(f"The disk failed to read or write {path}. Check its space and health.") from error
-            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-                raise StorageError(f"{path} is read-only. Make it and its folder writable.") from error
-            case sqlite3.SQLITE_CANTOPEN:
-                raise StorageError(f"Cannot open {path}. Check storage.url and the file's permissions.") from error
-            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                raise StorageError(
-                    f"{path} is damaged or is not a database. Check storage.url, or run `wellkept restore BACKUP`."
-                ) from error
-        raise

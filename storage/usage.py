@@ -1,7 +1,7 @@
 """Tokens and cost, added up by day."""
 
 from collections.abc import Collection
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from storage.connection import Reader, Row, Transaction
@@ -40,7 +40,7 @@ async def add(
 ) -> None:
     await tx.execute(
         f"INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) {_ADD_UP}",
-        *(day, space_id, account_id or 0, model, purpose, *astuple(spent)),
+        *(day, space_id, account_id or 0, model, purpose, *(getattr(spent, amount) for amount in _AMOUNTS)),
     )
 
 

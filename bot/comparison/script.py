@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bot.recall.engine import MODEL_KEY
 from storage import messages, meta, people
@@ -44,7 +44,7 @@ async def read_script(db: Reader, session: Session, most_turns: int, idle_second
     accounts = {account.id: account for account in await people.by_ids(db, list(filter(None, account_ids)))}
     other = None if any(message.kind is Kind.REPLY for message in talk) else _other_side(talk)
     if other:
-        talk = [replace(m, account_id=None, kind=Kind.REPLY) if m.account_id == other else m for m in talk]
+        talk = [m._replace(account_id=None, kind=Kind.REPLY) if m.account_id == other else m for m in talk]
     turns = list(_turns(talk, idle_seconds))
     is_cut = len(turns) > most_turns or len(stored) == most_messages
     understudy = accounts[other] if other else None
@@ -62,7 +62,7 @@ def _turns(talk: Sequence[Message], idle_seconds: float) -> Iterator[Turn]:
     asked: list[Message] = []
     for run in _runs(talk, idle_seconds):
         if run[0].kind is Kind.REPLY and asked:
-            addressed = [replace(m, kind=Kind.SAID) if m.kind is Kind.OVERHEARD else m for m in asked]
+            addressed = [m._replace(kind=Kind.SAID) if m.kind is Kind.OVERHEARD else m for m in asked]
             yield Turn(aside, addressed, "\n".join(message.text for message in run), run[0].sent_at)
             aside, asked = [], []
         elif run[0].kind is Kind.REPLY:

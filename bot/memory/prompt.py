@@ -5,7 +5,7 @@ user message with all that depends on the question.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.chat import Chat
@@ -165,7 +165,7 @@ def _fit_question(chat: Chat, question: Question, scale: float) -> tuple[list[Me
         most = min(most, room * 9 // 10)
         budget = max(0, min(budget, room - min(total, most)))
     if total > most:
-        parts = [replace(m, text=tokenizer.clip(m.text, tokenizer.count(m.text) * most // total)) for m in parts]
+        parts = [m._replace(text=tokenizer.clip(m.text, tokenizer.count(m.text) * most // total)) for m in parts]
     return parts, budget
 
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from bot.chat import Chat
 from bot.clock import day
@@ -21,8 +22,7 @@ _KEPT_BESIDE_SUMMARIES = 0.15
 _KEPT_ALONE = 0.7
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     message: Message
     text: str
     day: str
@@ -154,7 +154,7 @@ def _entries(chat: Chat, speakers: Speakers, latest: Sequence[Message], most_tok
 def _dated(entries: Sequence[Entry]) -> list[Entry]:
     """Puts the date before the first words of each day."""
     return [
-        replace(entry, text=f"[{entry.day}] {entry.text}") if n == 0 or entry.day != entries[n - 1].day else entry
+        entry._replace(text=f"[{entry.day}] {entry.text}") if n == 0 or entry.day != entries[n - 1].day else entry
         for n, entry in enumerate(entries)
     ]
 

@@ -1,6 +1,7 @@
 """What is asked of recall, and what it gives back."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from storage.records import AccountId, Message, MessageId
@@ -26,8 +27,7 @@ class Query:
     """Whom "I" and "my" mean."""
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(NamedTuple):
     message: Message
     score: float
     reasons: tuple[str, ...]

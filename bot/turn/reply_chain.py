@@ -1,7 +1,6 @@
 """The chain of messages that a message replies to."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from bot.chat import Chat
 from bot.memory.prompt import unstored
@@ -49,10 +48,10 @@ async def _from_platform(chat: Chat, platform_id: str, quoted: Quoted | None) ->
             quoted = await chat.platform.fetch(chat.place, platform_id)
     if quoted is None or not await may_pass_on(chat, quoted):
         return None
-    message = replace(unstored(chat, quoted.text, Kind.REPLY), quotes=quoted.reply_to, sent_at=quoted.sent_at)
+    message = unstored(chat, quoted.text, Kind.REPLY)._replace(quotes=quoted.reply_to, sent_at=quoted.sent_at)
     if quoted.from_bot:
         return message
     author = await people.find(chat.core.db, f"{chat.place.platform}:{quoted.sender.id}")
     # Someone who has no account still needs a label of their own in the prompt.
     account_id = author.id if author else AccountId(-1 - abs(hash(quoted.sender.id)) % 2**31)
-    return replace(message, kind=Kind.OVERHEARD, account_id=account_id, speaker=quoted.sender.name)
+    return message._replace(kind=Kind.OVERHEARD, account_id=account_id, speaker=quoted.sender.name)

@@ -32,14 +32,14 @@ async def talk_and_forget(bot):
 async def test_a_turn_and_an_erasure_use_indexes(start, monkeypatch):
     bot = await start(memory={"idle_seconds": 60})
     await bot.settle()  # the hourly tidying, which may read every session
-    statements, fetch = {}, sqlite._fetch
+    statements, in_dialect = {}, sqlite._in_dialect
 
-    async def recording(connection, path, sql, arguments=()):
+    def recording(sql, arguments):
         statements[sql] = arguments
-        return await fetch(connection, path, sql, arguments)
+        return in_dialect(sql, arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(sqlite, "_fetch", recording)
+        patch.setattr(sqlite, "_in_dialect", recording)
         await talk_and_forget(bot)
 
     assert len(statements) > 50

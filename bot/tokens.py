@@ -24,6 +24,9 @@ CACHE_FILE = "fb374d419588a4632f3f557e76b4b70aebbca790"
 CACHED_COUNTS = 50_000
 SLICE_CHARS = 20_000
 GAP = " … "
+_BY_LINES_CHARS = 1000
+_CLEAN_CUT = re.compile(r"(?<=\n)(?=[^\s/]| +\S)")
+"""No token of o200k_base reaches over such a start of a line."""
 
 # The estimate's figures were set against o200k_base on chats, code, ids and software messages in 37 languages.
 _TOKEN_PATTERNS = (
@@ -53,12 +56,9 @@ class Tokenizer:
         self._counts: dict[int, int] = {}
 
     def count(self, text: str) -> int:
-        key = hash(text)  # not the text itself, which must be gone from RAM once it is forgotten
-        if (tokens := self._counts.get(key)) is None:
-            if len(self._counts) >= CACHED_COUNTS:
-                self._counts.clear()
-            tokens = self._counts[key] = self._measure(text)
-        return tokens
+        if len(text) < _BY_LINES_CHARS or not self.exact:
+            return self._cached(text)
+        return sum(map(self._cached, _CLEAN_CUT.split(text)))  # a block is new each time, but its lines are not
 
     def clip(self, text: str, tokens: int) -> str:
         """The text if it fits, else as much of its start and its end as does, around an ellipsis."""
@@ -76,6 +76,14 @@ class Tokenizer:
                 too_long = kept
             kept = min((fits + too_long) // 2, 2 * kept)
         return best
+
+    def _cached(self, text: str) -> int:
+        key = hash(text)  # not the text itself, which must be gone from RAM once it is forgotten
+        if (tokens := self._counts.get(key)) is None:
+            if len(self._counts) >= CACHED_COUNTS:
+                self._counts.clear()
+            tokens = self._counts[key] = self._measure(text)
+        return tokens
 
     def _measure(self, text: str) -> int:
         if self._encoding is None:

@@ -69,6 +69,15 @@ def test_clip_never_exceeds_its_limit_and_leaves_what_fits(tokenizer, text, limi
     assert (clipped == text) == (tokenizer.count(text) <= limit)
 
 
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.lists(st.sampled_from([*"\n\n\n\r /.a7\t\x1c\x85园", "  ", "'s", "Ines: hi"]) | st.text(max_size=3), max_size=30)
+)
+def test_a_long_text_is_counted_as_the_encoder_counts_it_whole(exact, pieces):
+    text = "a long start " * 80 + "".join(pieces)
+    assert exact.count(text) == len(exact._encoding.encode_ordinary(text))
+
+
 def test_clip_keeps_the_start_and_the_end_and_uses_its_room(tokenizer):
     clipped = tokenizer.clip(f"Dear Ines, {'and so on ' * 5000}order 4417", 100)
     assert clipped.startswith("Dear Ines")

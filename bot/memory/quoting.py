@@ -23,6 +23,8 @@ _INSTRUCTION_TOKEN = re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT)\])")
 
 def inert(text: str) -> str:
     """The text with no block tag or template token left in it."""
+    if "<" not in text and "[" not in text:
+        return text
     return _INSTRUCTION_TOKEN.sub("&#91;", _TAG_START.sub("&lt;", text))
 
 

@@ -53,10 +53,11 @@ def find(text: str, today: date) -> tuple[list[Span], str]:
     if not _ANY_HINT.search(text):
         return spans, text
     for pattern, meaning in _RULES:
-        for match in pattern.finditer(text):
+        for match in (matches := list(pattern.finditer(text))):
             with suppress(ValueError, OverflowError):  # 31 February
                 spans += meaning({name: value for name, value in match.groupdict().items() if value}, today)
-        text = pattern.sub(" ", text)
+        if matches:
+            text = pattern.sub(" ", text)
     return spans, text
 
 

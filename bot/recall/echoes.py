@@ -1,6 +1,7 @@
 """For erasure: what marks a reply as an echo of a forgotten message, in its words or in its meaning."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,7 @@ SAME_MEANING = 0.4
 MAX_COMPARED = 2000
 MAX_EMBEDDED = 128
 """On each side, the newest are compared, and the newest of those that have no vector yet are embedded."""
+_TERMS_AT_ONCE = 256
 
 
 def rare_terms(erased: Sequence[Message], index: Index) -> set[int]:
@@ -26,7 +28,11 @@ def rare_terms(erased: Sequence[Message], index: Index) -> set[int]:
     hashes = [terms.hash_of(term) for term in found]
     others = (index["account"] != BOT) & ~among(index["id"], [message.id for message in erased])
     most = max(RARE_COUNT, RARE_SHARE * int(others.sum()))
-    return {term for term, slots in zip(hashes, index.postings.of(hashes), strict=True) if others[slots].sum() <= most}
+    uses = np.zeros(len(hashes), np.int64)
+    for start in range(0, len(hashes), _TERMS_AT_ONCE):
+        places, slots = index.postings.of(hashes[start : start + _TERMS_AT_ONCE])
+        np.add.at(uses, start + places[others[slots]], 1)
+    return set(compress(hashes, uses <= most))
 
 
 def _telling_terms(text: str) -> list[str]:

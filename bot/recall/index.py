@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bot.recall import terms
 from bot.recall.embedder import Vectors
 from bot.recall.names import Name
-from bot.recall.postings import Postings, Slots, grown
+from bot.recall.postings import Postings, Slots, grown, ranges
 from storage.index_rows import IndexRow
 
 Mask = NDArray[np.bool_]
@@ -71,7 +71,7 @@ class Index:
 
     @property
     def vectors(self) -> Vectors:
-        return self._vectors[: self._size]
+        return self._vectors[: self._size] if self._vectors.shape[1] else np.zeros((self._size, 0), np.int8)
 
     @property
     def nbytes(self) -> int:
@@ -81,13 +81,13 @@ class Index:
 
     def terms_of(self, slots: Slots) -> tuple[NDArray[np.uint32], Slots]:
         """All the term hashes of these messages, and for each the place in `slots` of the message that holds it."""
-        counts = self["term_count"][slots]
-        shifts = np.repeat(self["first_term"][slots] - (np.cumsum(counts) - counts), counts)
-        return self._terms[np.arange(len(shifts)) + shifts], np.repeat(np.arange(len(slots)), counts)
+        places, holders = ranges(self["first_term"][slots], self["term_count"][slots])
+        return self._terms[places], holders
 
     def add(self, rows: Sequence[IndexRow]) -> None:
         """Takes new messages in any order, and vectors for known ones. Call `settle` before the next search."""
-        slots = self._slots_of([row.id for row in rows if row.id <= self._highest_id])
+        known = [row.id for row in rows if row.id <= self._highest_id]
+        slots = self._slots_of(known) if known else {}
         if any(self._stored_terms(slots[row.id]) != row.terms for row in rows if row.id in slots):
             raise EditedError
         new = [row for row in rows if row.id not in slots]
@@ -96,7 +96,8 @@ class Index:
             self._append(new)
         places = [slots[row.id] for row in rows]
         self["tainted"][places] = [row.tainted for row in rows]
-        self._set_vectors(np.array(places), [row.vector for row in rows])
+        if self._vectors.shape[1] or any(row.vector for row in rows):
+            self._set_vectors(np.array(places), [row.vector for row in rows])
         for account, name in {row.account_id: row.speaker for row in rows}.items():
             if account is not None:
                 self.names[account] = Name.of(name)
@@ -118,7 +119,8 @@ class Index:
 
     def _append(self, rows: Sequence[IndexRow]) -> None:
         start, self._size = self._size, self._size + len(rows)
-        self._columns = {name: grown(column, self._size) for name, column in self._columns.items()}
+        if self._size > len(self._columns["id"]):
+            self._columns = {name: grown(column, self._size) for name, column in self._columns.items()}
         ids, sessions, accounts, positions, times, sizes, *_ = zip(*rows, strict=True)
         counts = [len(row.terms) // terms.HASH_BYTES for row in rows]
         for name, values in (
@@ -131,7 +133,7 @@ class Index:
             ("first_term", self._term_count + np.cumsum(counts) - counts),
             ("term_count", counts),
         ):
-            self[name][start:] = values
+            self._columns[name][start : self._size] = values
         self._highest_id = max(self._highest_id, *ids)
         hashes = np.frombuffer(b"".join(row.terms for row in rows), "<u4")
         self.postings.add(hashes, np.repeat(np.arange(start, self._size, dtype=np.int32), counts))
@@ -144,7 +146,7 @@ class Index:
         if width != self._vectors.shape[1]:
             self._vectors = np.zeros((0, width), np.int8)
         self._vectors = grown(self._vectors, self._size)
-        usable = np.array([len(vector) == width > 0 for vector in vectors])
+        usable = np.array([len(vector) == width for vector in vectors])
         self["embedded"][slots] = usable
         if usable.any():
             joined = b"".join(vector for vector in vectors if len(vector) == width)

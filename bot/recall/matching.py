@@ -1,14 +1,16 @@
 """How well each message matches a question by itself, and whether that is well enough to recall anything."""
 
 from dataclasses import dataclass
-from math import log, log10
+from math import log10
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bot.clock import DAY_SECONDS
 from bot.recall import terms
 from bot.recall.embedder import Scores
 from bot.recall.index import Index, Mask
+from bot.recall.postings import Slots
 from bot.recall.question import Question
 
 LENGTH_DAMPING = 0.3
@@ -71,32 +73,31 @@ def match(index: Index, question: Question, closeness: Scores | None, visible: M
 
 def _words(index: Index, question: Question, visible: Mask) -> tuple[Scores, Scores, Mask]:
     """Each message's score; its evidence of being on the topic, of which 1 is enough; whether it has a key term."""
-    total = int(visible.sum())
-    score, on_topic = np.zeros(len(index), np.float32), np.zeros(len(index), np.float32)
+    total, asked = int(visible.sum()), question.weights
+    places, slots = index.postings.of([terms.hash_of(term) for term in asked])
+    seen = visible[slots]
+    places, slots = places[seen], slots[seen]
+    counts = np.bincount(places, minlength=len(asked))
+    rarity = np.array(list(asked.values())) * _rarity(np.maximum(counts, 1), total)
+    # A word of two characters gives three terms.
+    worth = rarity * [(term in question.topic) / (2.5 if terms.is_unspaced(term) else 1) for term in asked]
     keyed = np.zeros(len(index), np.bool_)
-    squares = whole_topic = 0.0
-    postings = index.postings.of([terms.hash_of(term) for term in question.weights])
-    for (term, weight), everywhere in zip(question.weights.items(), postings, strict=True):
-        slots = everywhere[visible[everywhere]]
-        rarity = weight * _rarity(max(len(slots), 1), total)
-        if len(slots):
-            score[slots] += rarity
-            squares += rarity**2
-        if term in question.topic:
-            # A word of two characters gives three terms.
-            worth = rarity / 2.5 if terms.is_unspaced(term) else rarity
-            on_topic[slots] += worth
-            whole_topic += worth
-        if term in question.keys:
-            keyed[slots] = True
+    keyed[slots[np.array([term in question.keys for term in asked], np.bool_)[places]]] = True
+
+    def summed(values: NDArray[np.float64]) -> Scores:
+        return np.bincount(slots, values[places], len(index)).astype(np.float32)
+
     usual = max(index["size"][visible].mean(), 1)
-    score /= (1 - LENGTH_DAMPING + index["size"] * (LENGTH_DAMPING / usual)) * (squares**0.5 or 1)
-    return score, on_topic / (min(CLEAR_SHARE * whole_topic, CLEAR_RARITY * _rarity(1, total)) or 1), keyed
+    damping = 1 - LENGTH_DAMPING + index["size"] * (LENGTH_DAMPING / usual)
+    whole = float(np.linalg.norm(rarity[counts > 0]))
+    enough = float(min(CLEAR_SHARE * worth.sum(), CLEAR_RARITY * _rarity(1, total)))
+    return summed(rarity) / (damping * (whole or 1)), summed(worth) / (enough or 1), keyed
 
 
-def _rarity(count: int, total: int) -> float:
+def _rarity(count: Slots | int, total: int) -> NDArray[np.float64]:
     """BM25's inverse document frequency, as if a small store were larger: one of two messages is not "common"."""
-    return log((total + 20) / (count + 0.5))
+    rarity: NDArray[np.float64] = np.log((total + 20) / (count + 0.5))
+    return rarity
 
 
 def _nearness(index: Index, question: Question, visible: Mask) -> Scores:

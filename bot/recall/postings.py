@@ -33,16 +33,21 @@ class Postings:
             self._entries[: self._size].sort(kind="stable" if self._sorted else "quicksort")
             self._sorted = self._size
 
-    def of(self, hashes: list[int]) -> list[Slots]:
-        """For each hash, the slots that hold it."""
+    def of(self, hashes: list[int]) -> tuple[Slots, Slots]:
+        """Each entry for one of these hashes: the place of its hash in the list, and its slot."""
         head, tail = self._entries[: self._sorted], self._entries[self._sorted : self._size]
         lowest = np.array(hashes, np.uint64) << 32
-        starts, ends = head.searchsorted(lowest), head.searchsorted(lowest | 0xFFFFFFFF)
-        tail_hashes = (tail >> 32).astype(np.uint32)
-        return [
-            np.concatenate((head[start:end], tail[tail_hashes == wanted])).astype(np.int32)
-            for wanted, start, end in zip(hashes, starts, ends, strict=True)
-        ]
+        starts = head.searchsorted(lowest)
+        in_head, holders = ranges(starts, head.searchsorted(lowest | 0xFFFFFFFF) - starts)
+        equal = np.array(hashes, np.uint32)[:, None] == (tail >> 32).astype(np.uint32)
+        places, in_tail = np.divmod(np.flatnonzero(equal), max(len(tail), 1))
+        return np.concatenate((holders, places)), np.concatenate((head[in_head], tail[in_tail])).astype(np.int32)
+
+
+def ranges(starts: Slots, counts: Slots) -> tuple[Slots, Slots]:
+    """All the numbers in these ranges, and for each the place of its range."""
+    shifts = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    return np.arange(len(shifts)) + shifts, np.repeat(np.arange(len(counts)), counts)
 
 
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import compress
 from math import log
 from typing import NamedTuple
 
@@ -94,11 +93,9 @@ def rank(
         "date": matches.by_date,
     }
     slots = slots[order]
-    flags = np.array([mask[slots] for mask in reasons.values()]).T.tolist()
-    return [
-        Ranked(message_id, value, tuple(compress(reasons, held)))
-        for message_id, value, held in zip(index["id"][slots].tolist(), final[order].tolist(), flags, strict=True)
-    ]
+    flags = np.packbits([mask[slots] for mask in reasons.values()], axis=0, bitorder="little")[0].tolist()
+    named = {held: tuple(name for bit, name in enumerate(reasons) if held >> bit & 1) for held in set(flags)}
+    return list(map(Ranked, index["id"][slots].tolist(), final[order].tolist(), map(named.__getitem__, flags)))
 
 
 def _best(score: Scores, eligible: Mask, count: int) -> Slots:

@@ -24,6 +24,7 @@ class Search:
         self._query = query
         self._audience = audience
         self._limit = limit
+        self._last_visible: tuple[object, Mask] | None = None
 
     def prepare(self, index: Index) -> bool:
         """Finds the speakers that the question names. False if there is nothing to search."""
@@ -50,6 +51,12 @@ class Search:
         return ranking.rank(index, self._query, self.question, matches, visible, wanted, self._limit)
 
     def _visible(self, index: Index) -> Mask:
+        state = (index, len(index), len(self.hidden))
+        if self._last_visible is None or self._last_visible[0] != state:
+            self._last_visible = state, self._find_visible(index)
+        return self._last_visible[1]
+
+    def _find_visible(self, index: Index) -> Mask:
         visible = among(index["session"], list(self._audience.session_ids))
         visible &= ~index["tainted"]
         if self._audience.since:

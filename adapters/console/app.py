@@ -7,7 +7,6 @@ from pathlib import Path
 from aiohttp import web
 
 from adapters.console import guards
-from adapters.console.page import CONSOLE, Console
 from adapters.console.pages import (
     facts,
     forgetting,
@@ -21,6 +20,7 @@ from adapters.console.pages import (
     trail,
 )
 from adapters.console.rendering import templates
+from adapters.console.services import SERVICES, Services
 from adapters.console.upkeep import Upkeep
 from adapters.console.visits import Visits
 from adapters.listening import listening
@@ -62,7 +62,7 @@ def make_app(core: Core, token: str) -> web.Application:
         middlewares=[guards.own_origin_only, guards.explained], client_max_size=guards.MOST_BODY_BYTES
     )
     upkeep = Upkeep(core)
-    app[CONSOLE] = Console(core, Visits(token, core.clock), templates(core.settings.zone), upkeep)
+    app[SERVICES] = Services(core, Visits(token, core.clock), templates(core.settings.zone), upkeep)
     app.on_response_prepare.append(guards.add_headers)
     app.on_cleanup.append(lambda _app: upkeep.close())
     app.add_routes(web.route(method, path, guards.signed_in(handler)) for method, path, handler in _PAGES)

@@ -8,8 +8,9 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from adapters.console.page import CONSOLE, Page, redirect
 from adapters.console.places import Places
+from adapters.console.request import OperatorRequest, redirect
+from adapters.console.services import SERVICES
 from adapters.console.visits import Visit, same
 from bot.errors import RefusedError
 from storage.errors import StorageError
@@ -65,18 +66,18 @@ async def explained(request: web.Request, handler: Handler) -> web.StreamRespons
         log.exception("A page of the console failed.")
         status, cause = 500, "This page failed. The console's log says where."
     heading = HTTPStatus(status).phrase.capitalize()
-    return request.app[CONSOLE].render("error", visit_of(request), status=status, heading=heading, cause=cause)
+    return request.app[SERVICES].render("error", visit_of(request), status=status, heading=heading, cause=cause)
 
 
-def signed_in(handler: Callable[[Page], Awaitable[web.Response]]) -> Handler:
+def signed_in(handler: Callable[[OperatorRequest], Awaitable[web.Response]]) -> Handler:
     async def guarded(request: web.Request) -> web.Response:
-        console, visit = request.app[CONSOLE], visit_of(request)
+        services, visit = request.app[SERVICES], visit_of(request)
         if visit is None:
             return redirect("/signin")
         form = await read_form(request) if request.method == "POST" else {}
         if request.method == "POST" and not same(form.get("csrf", ""), visit.csrf):
             raise web.HTTPForbidden(text="This form is from an earlier sign-in. Load its page again.")
-        return await handler(Page(console, request, visit, await Places.load(console.core), form))
+        return await handler(OperatorRequest(services, request, visit, await Places.load(services.core), form))
 
     return guarded
 
@@ -96,4 +97,4 @@ def cookie_name(request: web.Request) -> str:
 
 
 def visit_of(request: web.Request) -> Visit | None:
-    return request.app[CONSOLE].visits.find(request.cookies.get(cookie_name(request), ""))
+    return request.app[SERVICES].visits.find(request.cookies.get(cookie_name(request), ""))

@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 import pytest
 
-from adapters.console.page import PAGE_SIZE
+from adapters.console.request import PAGE_SIZE
 from bot import work
 from storage import audit, facts, jobs, people
 from tests.console.harness import digest, eventually, garden_talk

@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from adapters.console.charts import chart, compact
-from adapters.console.page import PAGE_SIZE
 from adapters.console.rendering import EXCERPT_CHARS, excerpt
+from adapters.console.request import PAGE_SIZE
 from bot import audit
 from bot.memory.prompt import inspect
 from bot.recall import terms

@@ -1,1 +1,1 @@
-"""One module for each part of the console. A handler takes a `Page` and returns a response."""
+"""One module for each part of the console. A handler takes an `OperatorRequest` and returns a response."""

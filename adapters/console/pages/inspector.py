@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from adapters.console.page import MOST_QUESTION_CHARS, Page, redirect
+from adapters.console.request import MOST_QUESTION_CHARS, OperatorRequest, redirect
 from adapters.console.visits import Asked
 from bot.chat import Chat
 from bot.errors import RefusedError
@@ -29,21 +29,21 @@ class Share:
     width: float
 
 
-async def ask(page: Page) -> web.Response:
-    asked = Asked(page.text("question"), page.field("scope"))
-    return redirect(f"/inspector?asked={page.visit.asked.put(asked)}")
+async def ask(request: OperatorRequest) -> web.Response:
+    asked = Asked(request.text("question"), request.field("scope"))
+    return redirect(f"/inspector?asked={request.visit.asked.put(asked)}")
 
 
-async def show(page: Page) -> web.Response:
-    core, asked = page.core, page.asked or Asked(scope=page.request.query.get("scope", ""))
+async def show(request: OperatorRequest) -> web.Response:
+    core, asked = request.core, request.asked or Asked(scope=request.http.query.get("scope", ""))
     if not asked.text:
-        return page.render("inspector", asked=asked, most_chars=MOST_QUESTION_CHARS, prompt=None)
+        return request.render("inspector", asked=asked, most_chars=MOST_QUESTION_CHARS, prompt=None)
     if not asked.scope.startswith("session:"):
         raise RefusedError("Choose the session to ask in.")
-    [view] = page.places.open_within(asked.scope)
+    [view] = request.places.open_within(asked.scope)
     chat, prompt = await Chat.of_owner(core, view.session), await inspect(core, view.session, asked.text)
-    shown, wanted, budget = page.places.showable(prompt.facts), set(terms.words(asked.text)), usual_budget(chat)
-    return page.render(
+    shown, wanted, budget = request.places.showable(prompt.facts), set(terms.words(asked.text)), usual_budget(chat)
+    return request.render(
         "inspector",
         asked=asked,
         most_chars=MOST_QUESTION_CHARS,
@@ -54,7 +54,7 @@ async def show(page: Page) -> web.Response:
         shares=_shares(prompt, budget),
         facts=[(fact, _reasons(fact, wanted)) for fact in shown],
         withheld=len(prompt.facts) - len(shown),
-        request=_request(page, prompt, withhold_facts=len(shown) < len(prompt.facts)),
+        request=_as_sent(request, prompt, withhold_facts=len(shown) < len(prompt.facts)),
         wanted=wanted,
         by_meaning=core.recall.model_name is not None,
     )
@@ -80,11 +80,11 @@ def _reasons(fact: Fact, wanted: set[str]) -> list[str]:
     ]
 
 
-def _request(page: Page, prompt: Prompt, *, withhold_facts: bool) -> list[tuple[str, str, int]]:
+def _as_sent(request: OperatorRequest, prompt: Prompt, *, withhold_facts: bool) -> list[tuple[str, str, int]]:
     """The role, text and tokens of each message that the model would get."""
-    request = []
+    sent = []
     for message in prompt.messages:
         text = str(message["content"])
         shown = text.replace(prompt.texts[Layer.FACT], _WITHHELD) if withhold_facts else text
-        request.append((message["role"], shown, page.core.tokenizer.count(text)))
-    return request
+        sent.append((message["role"], shown, request.core.tokenizer.count(text)))
+    return sent

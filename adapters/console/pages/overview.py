@@ -6,8 +6,8 @@ from datetime import date, datetime, timedelta
 from aiohttp import web
 
 from adapters.console.charts import Chart, chart, compact, money, percent
-from adapters.console.page import Page
 from adapters.console.rendering import counted
+from adapters.console.request import OperatorRequest
 from bot import spending, work
 from storage import browsing, jobs, statistics, usage
 
@@ -27,18 +27,18 @@ _JOB_NAMES = {
 }
 
 
-async def show(page: Page) -> web.Response:
-    core, length = page.core, page.number("days", RANGES[1])
+async def show(request: OperatorRequest) -> web.Response:
+    core, length = request.core, request.number("days", RANGES[1])
     if length not in RANGES:
         raise web.HTTPBadRequest(text=f"The charts cover one of these numbers of days: {', '.join(map(str, RANGES))}.")
     today = spending.today(core)
     days = [today - timedelta(days=ago) for ago in reversed(range(length))]
-    return page.render(
+    return request.render(
         "overview",
         ranges=RANGES,
         length=length,
         totals=await statistics.totals(core.db),
-        charts=[await _messages_chart(page, days), *await _usage_charts(page, days)],
+        charts=[await _messages_chart(request, days), *await _usage_charts(request, days)],
         queues=await browsing.queues(core.db),
         failing=(await jobs.failing(core.db))[:_FAILURES_SHOWN],
         job_names=_JOB_NAMES,
@@ -46,24 +46,26 @@ async def show(page: Page) -> web.Response:
     )
 
 
-async def retry(page: Page) -> web.Response:
-    async with page.core.db.transaction() as tx:
+async def retry(request: OperatorRequest) -> web.Response:
+    async with request.core.db.transaction() as tx:
         count = await jobs.retry_now(tx)
     notice = f"Trying {counted(count, 'job')} again."
-    return await page.changed("retry jobs", "bot", f"{count} jobs", notice=notice, then="/")
+    return await request.changed("retry jobs", "bot", f"{count} jobs", notice=notice, then="/")
 
 
-async def _messages_chart(page: Page, days: list[date]) -> Chart:
+async def _messages_chart(request: OperatorRequest, days: list[date]) -> Chart:
     by_day: Counter[date] = Counter()
-    for start, count in (await browsing.messages_by_quarter_hour(page.core.db, page.seconds(str(days[0])))).items():
-        by_day[datetime.fromtimestamp(start, page.zone).date()] += count
+    for start, count in (
+        await browsing.messages_by_quarter_hour(request.core.db, request.seconds(str(days[0])))
+    ).items():
+        by_day[datetime.fromtimestamp(start, request.zone).date()] += count
     counts = [by_day[day] for day in days]
     return chart("Messages", f"{sum(counts):,}", days, {"Messages": counts}, compact)
 
 
-async def _usage_charts(page: Page, days: list[date]) -> list[Chart]:
-    by_day = await usage.grouped(page.core.db, "day", str(days[0]))
-    total = await usage.total(page.core.db, str(days[0]))
+async def _usage_charts(request: OperatorRequest, days: list[date]) -> list[Chart]:
+    by_day = await usage.grouped(request.core.db, "day", str(days[0]))
+    total = await usage.total(request.core.db, str(days[0]))
     spent = [by_day.get(str(day), usage.Spent()) for day in days]
     tokens = {
         "Prompt": [max(0, each.prompt_tokens - each.cached_tokens) for each in spent],

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from adapters.console.page import MOST_QUESTION_CHARS, Page, redirect
+from adapters.console.request import MOST_QUESTION_CHARS, OperatorRequest, redirect
 from adapters.console.visits import Asked
 from bot.erasure import Words
 from bot.recall import terms
@@ -14,26 +14,26 @@ MOST_HITS = 200
 _MOST_FACTS = 20
 
 
-async def ask(page: Page) -> web.Response:
-    asked = Asked(page.text("words"), page.field("scope"))
-    return redirect(f"/search?asked={page.visit.asked.put(asked)}")
+async def ask(request: OperatorRequest) -> web.Response:
+    asked = Asked(request.text("words"), request.field("scope"))
+    return redirect(f"/search?asked={request.visit.asked.put(asked)}")
 
 
-async def show(page: Page) -> web.Response:
-    core, asked = page.core, page.asked or Asked(scope=page.request.query.get("scope", ""))
-    views = page.places.open_within(asked.scope)
+async def show(request: OperatorRequest) -> web.Response:
+    core, asked = request.core, request.asked or Asked(scope=request.http.query.get("scope", ""))
+    views = request.places.open_within(asked.scope)
     hits, stated = [], []
     if asked.text:
         audience = Audience(tuple({view.space.id for view in views}), frozenset(view.id for view in views))
-        query = Query(asked.text, core.clock.now(), page.zone, around=False)
+        query = Query(asked.text, core.clock.now(), request.zone, around=False)
         hits = await core.recall.search(query, audience, MOST_HITS)
         matches = Words(asked.text).are_in
         stated = [fact for fact in await browsing.facts_in(core.db, audience.session_ids) if matches(fact.claim.text)]
-    return page.render(
+    return request.render(
         "search",
         asked=asked,
-        handle=page.request.query.get("asked", ""),
-        hits=page.paged(hits),
+        handle=request.http.query.get("asked", ""),
+        hits=request.paged(hits),
         found=len(hits),
         facts=stated[::-1][:_MOST_FACTS],
         wanted=set(terms.words(asked.text)),

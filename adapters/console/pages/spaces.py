@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from adapters.console.page import Page
 from adapters.console.places import SessionView, Space
+from adapters.console.request import OperatorRequest
 from storage import statistics
 from storage.records import SpaceId
 from storage.statistics import SessionStats
@@ -24,24 +24,24 @@ class Counts:
     last_at: int | None
 
 
-async def all_spaces(page: Page) -> web.Response:
+async def all_spaces(request: OperatorRequest) -> web.Response:
     by_space: dict[SpaceId, list[SessionStats]] = defaultdict(list)
-    for stats in await statistics.sessions(page.core.db):
-        if view := page.places.sessions.get(stats.id):
+    for stats in await statistics.sessions(request.core.db):
+        if view := request.places.sessions.get(stats.id):
             by_space[view.space.id].append(stats)
-    listed = sorted((page.places.spaces[space_id] for space_id in by_space), key=lambda space: space.private)
-    return page.render("spaces", rows=page.paged([_add_up(space, by_space[space.id]) for space in listed]))
+    listed = sorted((request.places.spaces[space_id] for space_id in by_space), key=lambda space: space.private)
+    return request.render("spaces", rows=request.paged([_add_up(space, by_space[space.id]) for space in listed]))
 
 
-async def one_space(page: Page) -> web.Response:
-    space, views = page.places.space(page.id), page.places.sessions
-    counted = await statistics.sessions(page.core.db, space_key=space.sessions[0].session.space_key)
+async def one_space(request: OperatorRequest) -> web.Response:
+    space, views = request.places.space(request.id), request.places.sessions
+    counted = await statistics.sessions(request.core.db, space_key=space.sessions[0].session.space_key)
     rows = [_add_up(views[stats.id], [stats]) for stats in counted if stats.id in views]
-    return page.render("space", space=space, rows=page.paged(rows))
+    return request.render("space", space=space, rows=request.paged(rows))
 
 
-async def counts_of(page: Page, view: SessionView) -> Counts:
-    return _add_up(view, await statistics.sessions(page.core.db, key=view.session.key))
+async def counts_of(request: OperatorRequest, view: SessionView) -> Counts:
+    return _add_up(view, await statistics.sessions(request.core.db, key=view.session.key))
 
 
 def _add_up(place: Space | SessionView, counted: Sequence[SessionStats]) -> Counts:

@@ -1,4 +1,4 @@
-"""What a handler works with: the console's services, and one request of a signed-in operator."""
+"""One request of a signed-in operator: the values that it brings, and the ways to answer it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,10 @@ from typing import Generic, TypeVar
 from zoneinfo import ZoneInfo
 
 from aiohttp import web
-from jinja2 import Environment
 
 from adapters.console.places import Places
-from adapters.console.upkeep import Upkeep
-from adapters.console.visits import Asked, Visit, Visits
+from adapters.console.services import Services
+from adapters.console.visits import Asked, Visit
 from bot import audit
 from bot.core import Core
 from bot.errors import RefusedError
@@ -23,25 +22,6 @@ MOST_QUESTION_CHARS = 2000
 _YEARS = range(1970, 3000)
 
 
-@dataclass(frozen=True)
-class Console:
-    core: Core
-    visits: Visits
-    templates: Environment
-    upkeep: Upkeep
-
-    def render(self, template: str, visit: Visit | None, *, status: int = 200, **values: object) -> web.Response:
-        notice = ""
-        if visit:
-            notice, visit.notice = visit.notice, ""
-        shared = {"csrf": visit.csrf if visit else "", "notice": notice, "settings": self.core.settings, "problem": ""}
-        html = self.templates.get_template(f"{template}.html").render(shared | values)
-        return web.Response(text=html, content_type="text/html", status=status)
-
-
-CONSOLE = web.AppKey("console", Console)
-
-
 @dataclass(frozen=True, slots=True)
 class Paged(Generic[T]):
     items: Sequence[T]
@@ -50,16 +30,16 @@ class Paged(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Page:
-    console: Console
-    request: web.Request
+class OperatorRequest:
+    services: Services
+    http: web.Request
     visit: Visit
     places: Places
     form: dict[str, str]
 
     @property
     def core(self) -> Core:
-        return self.console.core
+        return self.services.core
 
     @property
     def zone(self) -> ZoneInfo:
@@ -68,7 +48,7 @@ class Page:
     @property
     def id(self) -> int:
         """The number in the path."""
-        return int(self.request.match_info["id"])
+        return int(self.http.match_info["id"])
 
     def field(self, name: str) -> str:
         return self.form.get(name, "").replace("\r\n", "\n").strip()
@@ -83,7 +63,7 @@ class Page:
 
     def number(self, name: str, default: int | None = None, most_digits: int = 18) -> int:
         """From the query or the form."""
-        given = self.request.query.get(name) or self.field(name)
+        given = self.http.query.get(name) or self.field(name)
         if not given and default is not None:
             return default
         if not given.isdecimal() or len(given) > most_digits:
@@ -117,16 +97,16 @@ class Page:
     @property
     def asked(self) -> Asked | None:
         """What the handle in the URL stands for, while it is still held."""
-        return self.visit.asked.values.get(self.request.query.get("asked", ""))
+        return self.visit.asked.values.get(self.http.query.get("asked", ""))
 
     def render(self, template: str, *, problem: str = "", **values: object) -> web.Response:
         status = 400 if problem else 200
-        return self.console.render(template, self.visit, status=status, problem=problem, places=self.places, **values)
+        return self.services.render(template, self.visit, status=status, problem=problem, places=self.places, **values)
 
     async def changed(self, action: str, target: str, detail: str, *, notice: str, then: str) -> web.Response:
         """Every change ends here. Only `notice` may hold words that a person wrote."""
         await audit.record(self.core, "console", action, target, detail)
-        await self.console.upkeep.follow_up()
+        await self.services.upkeep.follow_up()
         self.visit.notice = notice
         return redirect(then)
 

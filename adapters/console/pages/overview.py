@@ -55,9 +55,8 @@ async def retry(request: OperatorRequest) -> web.Response:
 
 async def _messages_chart(request: OperatorRequest, days: list[date]) -> Chart:
     by_day: Counter[date] = Counter()
-    for start, count in (
-        await browsing.messages_by_quarter_hour(request.core.db, request.seconds(str(days[0])))
-    ).items():
+    since = request.seconds(str(days[0]))
+    for start, count in (await browsing.messages_by_quarter_hour(request.core.db, since)).items():
         by_day[datetime.fromtimestamp(start, request.zone).date()] += count
     counts = [by_day[day] for day in days]
     return chart("Messages", f"{sum(counts):,}", days, {"Messages": counts}, compact)

@@ -15,14 +15,13 @@ from storage.records import Kind, Summary, SummaryId
 
 async def of_session(request: OperatorRequest) -> web.Response:
     db, view = request.core.db, request.places.open_session(request.id)
+    episodes = await summaries.episodes(db, view.id, limit=PAGE_SIZE + 1, offset=request.offset)
     return request.render(
         "summaries",
         view=view,
         counts=await counts_of(request, view),
         rolled_up=[summary for summary in await summaries.frontier(db, view.id) if summary.tier],
-        episodes=request.paged_from_offset(
-            await summaries.episodes(db, view.id, limit=PAGE_SIZE + 1, offset=request.offset)
-        ),
+        episodes=request.paged_from_offset(episodes),
         job=await jobs.find(db, work.SUMMARISE, view.id),
     )
 

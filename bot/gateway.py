@@ -5,17 +5,16 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 
-from bot import following, work
+from bot import catching_up, following, work
 from bot.core import Core
 from bot.erasure import scrub_if_owed
-from bot.platform import Incoming, Outlet, Platform
+from bot.platform import Incoming, Outlet, Place, Platform
 from bot.reception import Reception
 from bot.turn.lease import LEASE_SECONDS
 from bot.turn.queue import Activity, Turns
 from bot.worker import Worker
-from storage import jobs, meta, sessions, spaces
+from storage import jobs, meta, spaces
 from storage.errors import StorageError
-from storage.records import POSITIONS_PER_SECOND
 
 DRAIN_SECONDS = 5
 """How long a stop waits for the answers that are being written."""
@@ -71,10 +70,11 @@ class Gateway:
         async with self._core.db.transaction() as tx:
             await meta.put(tx, f"bookmark:{name}", value)
 
-    async def last_seen(self, platform_name: str) -> dict[str, int]:
-        """The time of the last message that was stored in each session, even if it has been erased since."""
-        known = [s for s in await sessions.everywhere(self._core.db) if s.key.startswith(f"{platform_name}:")]
-        return {s.key: s.last_position // POSITIONS_PER_SECOND for s in known if s.last_position}
+    async def last_seen(self, platform_name: str) -> dict[Place, int]:
+        return await catching_up.last_seen(self._core, platform_name)
+
+    async def is_forgotten(self, incoming: Incoming) -> bool:
+        return await catching_up.is_forgotten(self._core, incoming)
 
     async def spaces(self, platform_name: str) -> list[str]:
         return await spaces.joined(self._core.db, platform_name)

@@ -29,6 +29,7 @@ from storage.errors import StorageError
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = (1, 5, 30)
+READ_AGAIN_SECONDS = 60
 
 
 class DiscordAdapter(discord.AutoShardedClient):
@@ -66,13 +67,12 @@ class DiscordAdapter(discord.AutoShardedClient):
     async def on_shard_ready(self, shard_id: int) -> None:
         try:
             await self.wait_until_ready()
-            behind = await self._catch_up.note_gaps(shard_id)
+            await _patiently(partial(self._catch_up.note_gaps, shard_id))
         finally:
             await self._shard_started(shard_id)
         await self._catch_up.compare_servers(shard_id)
-        for channel_id in behind:
-            async with self._in_order(channel_id):
-                pass
+        while not await self._read_gaps(shard_id):  # noqa: ASYNC110 - nothing tells when Discord is well again
+            await asyncio.sleep(READ_AGAIN_SECONDS)
 
     async def on_shard_disconnect(self, shard_id: int) -> None:
         self.platform.live_shards.discard(shard_id)
@@ -82,7 +82,8 @@ class DiscordAdapter(discord.AutoShardedClient):
 
     async def on_message(self, message: discord.Message) -> None:
         if events.is_from_a_person(message):
-            async with self._in_order(message.channel.id):
+            progress = self._catch_up.progress(events.guild_id_of(message))
+            async with progress.dealing_with(message.id), self._in_order(message.channel.id):
                 await self._accept(message)
 
     async def on_command(
@@ -94,9 +95,10 @@ class DiscordAdapter(discord.AutoShardedClient):
             log.warning("A command was not run, because it could not be acknowledged: %s", error)
             return
         incoming = events.from_interaction(interaction, line, outlet.message_id, quoted)
+        progress = self._catch_up.progress(interaction.guild_id)
         try:
             with suppress(StorageError):  # the bot has told the person
-                async with self._in_order(events.id_of(incoming.place.session)):
+                async with progress.dealing_with(interaction.id), self._in_order(events.id_of(incoming.place.session)):
                     handled = await self._gateway.accept(incoming, outlet)
                 await handled
         finally:
@@ -145,6 +147,13 @@ class DiscordAdapter(discord.AutoShardedClient):
             if not self._starting_shards:
                 self._steady.set()
 
+    async def _read_gaps(self, shard_id: int) -> bool:
+        """Whether none is left."""
+        for channel_id in self._catch_up.behind(shard_id):
+            async with self._in_order(channel_id):
+                pass
+        return not self._catch_up.behind(shard_id)
+
     @asynccontextmanager
     async def _in_order(self, channel_id: int) -> AsyncIterator[None]:
         """Waits for the channel's earlier events, the missed ones included.
@@ -153,8 +162,7 @@ class DiscordAdapter(discord.AutoShardedClient):
         """
         async with self._channel_locks.setdefault(channel_id, asyncio.Lock()):
             await self._steady.wait()
-            for message in await self._catch_up.missed(channel_id):
-                await self._accept(message, late=True)
+            await self._catch_up.fill(channel_id, partial(self._accept, late=True))
             yield
 
     async def _accept(self, message: discord.Message, *, late: bool = False) -> None:

@@ -1,15 +1,17 @@
 """What happened while the bot was away. Discord replays events only to a connection that resumes."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import discord
 
 from adapters.discord.errors import ForbiddenError, GoneError, platform_errors
-from adapters.discord.events import NAME, from_message, id_of, is_blank, is_from_a_person, key, own_id
+from adapters.discord.events import NAME, from_message, id_of, is_blank, is_from_a_person, key, own_id, seconds_of
+from adapters.discord.progress import Gap, Progress
 from bot.gateway import Gateway
 from bot.platform import PlatformError
+from storage.errors import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -17,48 +19,61 @@ MAX_MESSAGES = 500
 """The newest ones of each channel."""
 MAX_LOOKUPS = 1000
 """Direct messages and archived threads cost requests even where nothing is new, so only the latest are looked at."""
+OVERLAP_SECONDS = 10
+"""Events of different servers do not arrive in the order of their times. The bot ignores what it has already seen."""
 
 
 class CatchUp:
     def __init__(self, client: discord.AutoShardedClient, gateway: Gateway) -> None:
         self._client = client
         self._gateway = gateway
-        self._gaps: dict[int, tuple[datetime, datetime]] = {}
+        self._shards: dict[int, Progress] = {}
 
-    async def note_gaps(self, shard_id: int) -> list[int]:
-        """Returns the shard's channels that may hold missed messages. Call it before a new message is stored."""
+    def progress(self, guild_id: int | None) -> Progress:
+        """Of the shard that serves this server, or direct messages."""
+        return self._progress(self._shard_of(guild_id))
+
+    async def note_gaps(self, shard_id: int) -> None:
+        """Finds the shard's channels that may hold missed messages. Call it before a new event is dealt with."""
+        progress = self._progress(shard_id)
+        mark = await progress.interrupt()
+        now = discord.utils.utcnow().timestamp()
         hours = self._gateway.settings.discord.catch_up_hours
-        if not hours:
-            return []
-        now = discord.utils.utcnow()
-        oldest = max(now.timestamp() - hours * 3600, discord.utils.DISCORD_EPOCH / 1000)
-        last_seen = await self._gateway.last_seen(NAME)
-        lookups = MAX_LOOKUPS if shard_id == 0 else 0  # direct messages belong to the first shard
-        behind = []
-        for session in sorted(last_seen, key=last_seen.__getitem__, reverse=True):
-            # A second early: times are stored in whole seconds, and the bot ignores what it has already seen.
-            since = datetime.fromtimestamp(max(last_seen[session] - 1, oldest), UTC)
-            channel = self._client.get_channel(id_of(session))
+        last_seen = await self._gateway.last_seen(NAME) if hours else {}
+        gaps, lookups = {}, MAX_LOOKUPS
+        for place in sorted(last_seen, key=last_seen.__getitem__, reverse=True):
+            channel_id, guild_id = id_of(place.session), id_of(place.space) if place.space else None
+            if self._shard_of(guild_id) != shard_id or (guild_id and not self._client.get_guild(guild_id)):
+                continue
+            heard_until = mark.unread.get(place.session, mark.heard_until) if mark else last_seen[place]
+            since = max(heard_until - OVERLAP_SECONDS, now - hours * 3600)
+            channel = self._client.get_channel(channel_id)
             if isinstance(channel, discord.abc.GuildChannel | discord.Thread):
                 newest = getattr(channel, "last_message_id", None)
-                if channel.guild.shard_id != shard_id or not newest or discord.utils.snowflake_time(newest) < since:
+                if not newest or seconds_of(newest) < since:
                     continue
             elif (lookups := lookups - 1) < 0:
                 continue
-            behind.append(id_of(session))
-            self._gaps.setdefault(id_of(session), (since, now))
-        return behind
+            gaps[place.session] = Gap(since, now)
+        progress.go_on(gaps)
 
-    async def missed(self, channel_id: int) -> list[discord.Message]:
-        """People's messages in the channel's gap, oldest first. Each gap is given out once."""
-        if (gap := self._gaps.pop(channel_id, None)) is None:
-            return []
-        try:
-            with suppress(GoneError, ForbiddenError), platform_errors():
-                return await self._read(channel_id, *gap)
-        except PlatformError as error:
-            log.warning("Could not catch up on %s: %s", key(channel_id), error)
-        return []
+    def behind(self, shard_id: int) -> list[int]:
+        """The shard's channels whose gap is still to be read."""
+        return list(map(id_of, self._progress(shard_id).gaps))
+
+    async def fill(self, channel_id: int, accept: Callable[[discord.Message], Awaitable[None]]) -> None:
+        """Passes on people's messages in the channel's gap, oldest first. After a failure, the gap stays."""
+        session = key(channel_id)
+        for progress in [each for each in self._shards.values() if session in each.gaps]:
+            gap = progress.gaps[session]
+            try:
+                for message in await self._missed(channel_id, gap):
+                    await accept(message)
+            except (PlatformError, StorageError) as error:
+                log.warning("Could not catch up on %s yet: %s", session, error)
+            else:
+                if progress.gaps.get(session) is gap:  # else a later connection has widened it
+                    del progress.gaps[session]
 
     async def compare_servers(self, shard_id: int) -> None:
         """Tells the bot of the servers that removed or added it in the meantime."""
@@ -72,27 +87,43 @@ class CatchUp:
         joined |= {guild.id for guild in self._client.guilds if guild.unavailable}  # an outage is not a removal
         believed = {id_of(space) for space in await self._gateway.spaces(NAME)}
         for guild_id in joined ^ believed:
-            if (guild_id >> 22) % (self._client.shard_count or 1) == shard_id:
+            if self._shard_of(guild_id) == shard_id:
                 await (self._gateway.added_to if guild_id in joined else self._gateway.removed_from)(key(guild_id))
 
-    async def _read(self, channel_id: int, since: datetime, until: datetime) -> list[discord.Message]:
+    def _shard_of(self, guild_id: int | None) -> int:
+        return (guild_id >> 22) % (self._client.shard_count or 1) if guild_id else 0
+
+    def _progress(self, shard_id: int) -> Progress:
+        if shard_id not in self._shards:
+            self._shards[shard_id] = Progress(self._gateway, f"{NAME}.shard.{shard_id}/{self._client.shard_count}")
+        return self._shards[shard_id]
+
+    async def _missed(self, channel_id: int, gap: Gap) -> list[discord.Message]:
+        oldest = discord.utils.utcnow().timestamp() - self._gateway.settings.discord.catch_up_hours * 3600
+        if gap.until >= oldest:
+            with suppress(GoneError, ForbiddenError), platform_errors():
+                return await self._read(channel_id, max(gap.since, oldest), gap.until)
+        return []
+
+    async def _read(self, channel_id: int, since: float, until: float) -> list[discord.Message]:
         channel = self._client.get_channel(channel_id) or await self._client.fetch_channel(channel_id)
         if not isinstance(channel, discord.abc.Messageable):
             return []
-        guild = getattr(channel, "guild", None)
-        if guild and not self._client.get_guild(guild.id):
-            return []  # another process serves it
-        messages, bot_id, was_present = [], own_id(self._client), False
+        messages, bot_id, last_heard_id = [], own_id(self._client), 0
         async for message in channel.history(limit=MAX_MESSAGES):
-            if message.created_at < since:
+            if seconds_of(message.id) < since:
                 break
-            if message.created_at > until:
-                continue
-            # Talk from before the bot last spoke was not missed but dropped: it may not have been listening yet.
-            was_present |= message.author.id == bot_id
-            if is_from_a_person(message) and (not was_present or from_message(message, bot_id).addressed):
-                messages.append(message)
-        if guild:
+            if message.author.id == bot_id:
+                # A reply shows only that its question was heard: it can go out after the connection has died.
+                question_id = message.reference and message.reference.message_id
+                last_heard_id = max(last_heard_id, question_id or message.id)
+            elif seconds_of(message.id) <= until and is_from_a_person(message):
+                incoming = from_message(message, bot_id)
+                # Talk from before something that the bot heard was not missed but dropped: it was not listening yet.
+                is_missed = incoming.addressed or (message.id > last_heard_id and not is_blank(message))
+                if is_missed and not await self._gateway.is_forgotten(incoming):
+                    messages.append(message)
+        if guild := getattr(channel, "guild", None):
             await _add_roles(guild, messages)
         return messages[::-1]
 

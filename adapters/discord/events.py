@@ -28,6 +28,11 @@ def id_of(session_or_space: str) -> int:
     return int(session_or_space.partition(":")[2])
 
 
+def seconds_of(discord_id: int) -> float:
+    """When the thing with this id was made, by Discord's clock."""
+    return discord.utils.snowflake_time(discord_id).timestamp()
+
+
 def own_id(client: discord.Client) -> int:
     assert client.user is not None  # set by signing in
     return client.user.id
@@ -45,7 +50,7 @@ def is_blank(message: discord.Message) -> bool:
 
 
 def from_message(message: discord.Message, bot_id: int) -> Incoming:
-    place = _place(message.channel.id, message.channel, _guild_id(message))
+    place = _place(message.channel.id, message.channel, guild_id_of(message))
     replied_to = message.reference.resolved if message.reference and _replies_to(message) else None
     quoted = as_quoted(replied_to, bot_id) if isinstance(replied_to, discord.Message) else None
     own_ids = _own_ids(message.guild, bot_id)
@@ -90,7 +95,7 @@ def as_quoted(message: discord.Message, bot_id: int) -> Quoted:
     )
 
 
-def _guild_id(message: discord.Message) -> int | None:
+def guild_id_of(message: discord.Message) -> int | None:
     # While a server is not cached, its messages have no `guild`, and must not pass for private ones.
     if isinstance(message.channel, discord.PartialMessageable):
         return message.channel.guild_id

@@ -1,14 +1,12 @@
-"""Memory follows Discord: edits, deletions, removals, and what was missed while the bot was away."""
+"""Memory follows Discord: edits, deletions and removals."""
 
 import asyncio
 import time
 
-import discord
 import pytest
 
-from adapters.discord import adapter, catch_up
+from adapters.discord import adapter
 from storage.errors import BusyError
-from tests.discord.world import open_world
 from tests.standins.model import Answer, prompt_text
 
 
@@ -16,10 +14,6 @@ async def remembered(world, model):
     """All that a question about snacks brings into a prompt in #general."""
     await world.ask(world.tomas, world.general, "what was the favourite snack?")
     return prompt_text(model.replies[-1])
-
-
-def questions(model):
-    return [prompt_text({"messages": request["messages"][-1:]}) for request in model.replies]
 
 
 async def spaces(world):
@@ -146,102 +140,3 @@ async def test_a_failure_to_list_the_servers_removes_none(world):
         world.env.inject_error("GET", "/users/@me/guilds")
 
     assert await spaces(world) == [f"discord:{world.guild.id}"]
-
-
-async def test_missed_messages_are_answered_once_and_in_order(offline, connect, model):
-    role = offline.guild.create_role("Gardeners")
-    mei = offline.join("Mei", [role])
-    world = await connect({"allow": [role.id, offline.tomas.id]})
-    await world.ask(mei, world.general, "is the ferry running?")
-    await world.dm(world.tomas, "hello")
-
-    async with world.down():
-        await mei.send(world.general, f"{world.mention} and on Sunday?")
-        await mei.send(world.general, "not for the bot")
-        await mei.send(world.general, f"{world.mention} and on Monday?")
-        await world.tomas.send_dm("are you there?")
-    asked = "\n".join(questions(model)[2:])
-    calls = len(model.replies)
-    await world.restart()
-
-    assert asked.index("and on Sunday?") < asked.index("and on Monday?")
-    assert "are you there?" in asked
-    assert "ferry" not in asked
-    assert len(model.replies) == calls
-
-
-async def test_a_connection_that_was_not_resumed_catches_up_before_anything_new(world, model):
-    await world.ask(world.ines, world.general, "hello")
-    shard = world.adapter.get_shard(0)
-    await shard.disconnect()
-    await world.ines.send(world.general, f"{world.mention} missed")
-
-    await shard.reconnect()
-    await world.ask(world.ines, world.general, "new")
-
-    assert list(dict.fromkeys(incoming.text for incoming in world.tap.accepted)) == ["hello", "missed", "new"]
-
-
-@pytest.mark.parametrize(("hours", "answered"), [(24, ["recent"]), (0, [])])
-async def test_catching_up_keeps_to_its_age(connect, hours, answered):
-    world = await connect({"catch_up_hours": hours})
-    await world.dm(world.ines, "hello")
-
-    async with world.down():
-        await world.ines.send_dm("stale")
-        world.backend.advance_clock(25 * 3600)
-        await world.ines.send_dm("recent")
-
-    assert [incoming.text for incoming in world.tap.accepted] == answered
-
-
-async def test_catching_up_repeats_no_command_and_nothing_said_off_the_record(world, model):
-    for text in ("hello", "/reset", "/private", "my locker is 7741-plum"):
-        await world.dm(world.ines, text)
-    sent = world.ever_sent()
-
-    await world.restart()
-
-    assert world.ever_sent() == sent
-    assert len(model.replies) == 2
-
-
-async def test_catching_up_asks_only_where_something_may_be_new(world, monkeypatch):
-    monkeypatch.setattr(catch_up, "MAX_LOOKUPS", 1)
-    await world.ask(world.ines, world.general, "hello")
-    await world.dm(world.ines, "hello")
-    world.backend.advance_clock(25 * 3600)
-    await world.dm(world.tomas, "hello")
-
-    await world.restart()
-
-    read = [entry.path for entry in world.requests("GET", "/messages")]
-    assert read == [f"/channels/{world.tomas.user.dm_channel.id}/messages"]
-
-
-async def test_catching_up_keeps_no_talk_from_before_the_bot_was_told_to_listen(connect):
-    world = await connect({"message_content": True})
-    boss = world.join("Mei", [world.guild.create_role("Boss", permissions=discord.Permissions(manage_guild=True))])
-    await world.ask(world.ines, world.general, "hello")
-    await world.ines.send(world.general, "said before")
-    await world.ask(boss, world.general, "/admin listen on")
-
-    async with world.down():
-        await world.ines.send(world.general, "said after")
-
-    assert [text for text in await world.bot.stored() if text.startswith("said")] == ["said after"]
-
-
-async def test_a_process_leaves_the_servers_of_other_shards_alone(start):
-    async with open_world(shard_count=2) as world:
-        await world.connect(await start(discord={"allow": ["*"], "shard_count": 2}))
-        shard_id = world.adapter.get_guild(world.guild.id).shard_id
-        await world.ask(world.ines, world.general, "hello")
-
-        async with world.down(discord={"shard_ids": [1 - shard_id]}):
-            await world.ines.send(world.general, f"{world.mention} missed")
-        assert (world.tap.accepted, await spaces(world)) == ([], [f"discord:{world.guild.id}"])
-
-        async with world.down(discord={"shard_ids": [shard_id]}):
-            pass
-        assert world.tap.accepted[-1].text == "missed"

@@ -1,0 +1,23 @@
+"""What is looked up when a platform's history is read again, for messages that were missed."""
+
+from storage.connection import Reader
+from storage.records import POSITIONS_PER_SECOND
+
+
+async def last_seen(db: Reader, platform: str) -> list[tuple[str, str | None, int]]:
+    """Each session's key, its group's key, and the time of its latest message, stored or not. Nothing is unsealed."""
+    rows = await db.fetch(
+        """SELECT s.key, CASE WHEN p.owner_id IS NULL THEN p.key END, s.last_position,
+                  (SELECT MAX(sent_at) FROM handled WHERE session_key = s.key)
+           FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE s.key LIKE ?""",
+        f"{platform}:%",
+    )
+    return [(row[0], row[1], max(row[2] // POSITIONS_PER_SECOND, row[3] or 0)) for row in rows]
+
+
+async def was_wiped(db: Reader, space_key: str, session_key: str, account_key: str, sent_at: int) -> bool:
+    """Whether an erased span of time covers such a message. Only a span's newest messages are known by their ids."""
+    sql = """SELECT 1 FROM tombstones WHERE (space_key = ? AND last_at >= ? OR space_key IS NULL AND last_at >= ?)
+             AND first_at <= ? AND platform_id IS NULL AND (session_key IS NULL OR session_key = ?)
+             AND (account_key IS NULL OR account_key = ?) LIMIT 1"""
+    return bool(await db.fetch(sql, space_key, *[sent_at] * 3, session_key, account_key))

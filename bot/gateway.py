@@ -37,6 +37,17 @@ class Gateway:
         self._core.platforms[platform.name] = platform
         self._core.work_due.set()
         await self.turns.resume()
+        with suppress(StorageError):  # the next start notes it
+            if not await self.has_connected(platform.name):
+                await self.set_bookmark(f"{platform.name}.connected", "yes")
+
+    def detach(self, platform_name: str) -> None:
+        """Call once a platform has stopped. Its reminders and unanswered messages wait for the next `attach`."""
+        self._core.platforms.pop(platform_name, None)
+
+    async def has_connected(self, platform_name: str) -> bool:
+        """Whether it has ever been attached, with this store."""
+        return await self.bookmark(f"{platform_name}.connected") is not None
 
     async def accept(self, incoming: Incoming, outlet: Outlet) -> Awaitable[object]:
         """Returns once the event is durable, with something to await for its answer. Call it in order for each chat.

@@ -4,11 +4,13 @@ import asyncio
 import logging
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import click
 
 from adapters import platforms
 from adapters.cli.chat import open_chat
+from adapters.cli.run_lock import only_bot_on
 from adapters.cli.stopping import run_until_signalled
 from adapters.cli.wiring import current_settings, require_model
 from adapters.importers import bot_accounts
@@ -35,9 +37,11 @@ def run() -> None:
 
 
 async def serve(settings: Settings, tokens: Mapping[str, str]) -> None:
-    """Runs until it is cancelled. Raises OperatorError if a platform cannot start, or the last one stops."""
+    """Runs until it is cancelled. Raises OperatorError if a new platform cannot start, or none is left."""
     connections: dict[str, asyncio.Task[None]] = {}
     async with open_core(settings) as core, AsyncExitStack() as after_gateway:
+        if not core.db.is_shared:
+            after_gateway.enter_context(only_bot_on(Path(settings.database_url)))
         await require_model(core)
         await bot_accounts.remember(core)
         await core.recall.start(wait=False)
@@ -46,7 +50,7 @@ async def serve(settings: Settings, tokens: Mapping[str, str]) -> None:
         async with open_gateway(core) as gateway:
 
             def connected() -> dict[str, bool]:
-                return {name: name in gateway.platforms and not task.done() for name, task in connections.items()}
+                return {name: name in gateway.platforms for name in connections}
 
             if settings.monitoring.port:
                 from adapters.monitoring import Monitor
@@ -60,12 +64,15 @@ async def serve(settings: Settings, tokens: Mapping[str, str]) -> None:
 
 
 async def _supervise(running: set[asyncio.Task[None]], gateway: Gateway) -> None:
-    """One platform carries on without another, unless that one never got started."""
+    """One platform carries on without another, unless that one has never worked: then the set-up is wrong."""
     while running:
         ended, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-        for task in ended:
+        while ended:
+            task = ended.pop()
             name, error = task.get_name(), task.exception()
-            if error and (name not in gateway.platforms or not running):
+            gateway.detach(name)
+            is_last = not (running or ended)
+            if error and (is_last or not await gateway.has_connected(name)):
                 raise error
             if isinstance(error, OperatorError):
                 log.error("%s has stopped until the next start. %s", name.title(), error)

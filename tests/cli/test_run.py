@@ -99,6 +99,49 @@ async def test_the_printed_code_makes_an_operator(wellkept, model, telegram):
     assert "TELEGRAM_TOKEN" in result.err.splitlines()[-1]
 
 
+async def test_a_platform_that_has_worked_does_not_end_the_next_start(wellkept, on_telegram, telegram, discord_server):
+    wellkept.set(DISCORD_TOKEN=discord.TOKEN, discord__admins=discord.PERSON["id"])
+    telegram.say(INES, "hello")
+    discord_server.say("hello")
+    process = await wellkept.start("run")
+    await until(lambda: "Noted." in telegram.texts() and "Noted." in discord_server.sent, process)
+    process.terminate()
+    await ended(process)
+
+    wellkept.set(DISCORD_TOKEN="revoked.discord.token")
+    process = await wellkept.start("run")
+    while b"Discord has stopped" not in (line := await process.stderr.readline()):
+        assert line
+    assert b"DISCORD_TOKEN" in line
+    telegram.say(INES, "still there?")
+    await until(lambda: telegram.texts().count("Noted.") == 2, process)
+    process.terminate()
+    assert (await ended(process)).status == 0
+
+    telegram.token = "revoked"
+    result = await wellkept.run("run")
+    assert (result.status, "TELEGRAM_TOKEN" in result.err, "DISCORD_TOKEN" in result.err) == (1, True, True)
+
+
+async def test_a_second_bot_on_the_file_is_refused_until_the_first_has_died(wellkept, on_telegram, telegram):
+    telegram.say(INES, "hello")
+    first = await wellkept.start("run")
+    await until(lambda: "Noted." in telegram.texts(), first)
+    assert "Another `wellkept run` is using" in (await wellkept.run("run")).complaint
+    assert "telegram:1001" in (await wellkept.call("sessions")).out
+
+    first.kill()
+    await ended(first)
+    calls = len(telegram.calls)
+    second = await wellkept.start("run")
+    await until(lambda: len(telegram.calls) > calls, second)
+
+
+async def test_a_lock_that_cannot_be_made_is_one_line(wellkept, on_telegram):
+    (wellkept.folder / "wellkept.db.lock").mkdir()
+    assert "Cannot lock" in (await wellkept.run("run")).complaint
+
+
 async def test_a_refused_token_ends_the_start(wellkept, on_telegram, discord_server):
     wellkept.set(DISCORD_TOKEN="refused.discord.token", log__level="warning")
     result = await wellkept.run("run")

@@ -8,9 +8,10 @@ from bot.clock import DAY_SECONDS, minute
 from bot.core import Core
 from bot.errors import RefusedError
 from bot.language import _, speaking
-from bot.platform import PlatformError, Reply
+from bot.platform import Platform, PlatformError, Reply
 from storage import jobs, messages, people, reminders, sessions
 from storage.connection import Transaction
+from storage.jobs import Job
 from storage.records import Account, MessageId
 
 MOST_REMINDERS = 20
@@ -37,9 +38,9 @@ async def add(tx: Transaction, chat: Chat, account: Account, message_id: Message
     await jobs.request(tx, work.REMIND.format(platform=chat.place.platform), reminder_id, due_at)
 
 
-async def deliver(core: Core, reminder_id: int, attempts: int) -> None:
+async def deliver(core: Core, platform: Platform, job: Job) -> None:
     """The job. One that was cancelled or erased meanwhile is simply done."""
-    reminder = await reminders.find(core.db, reminder_id)
+    reminder = await reminders.find(core.db, job.subject)
     asked = await messages.by_ids(core.db, [reminder.message_id]) if reminder else []
     if not (reminder and asked and asked[0].account_id):
         return
@@ -55,10 +56,10 @@ async def deliver(core: Core, reminder_id: int, attempts: int) -> None:
                 when=minute(reminder.due_at, chat.zone)
             )
     try:
-        await core.platforms[chat.place.platform].outlet(chat.session.key, asked[0].original_id).send(Reply(text))
+        await platform.outlet(chat.session.key, asked[0].original_id).send(Reply(text))
     except PlatformError as error:
-        if attempts < MOST_ATTEMPTS:
+        if job.attempts < MOST_ATTEMPTS:
             raise
         log.warning("Gave up a reminder in %s: %s", chat.session.key, error)
     async with core.db.transaction() as tx:
-        await reminders.remove(tx, reminder_id)
+        await reminders.remove(tx, reminder.id)

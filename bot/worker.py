@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from bot import reminders, work
 from bot.core import Core
@@ -42,6 +43,8 @@ class Worker:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._running: dict[tuple[str, int], asyncio.Task[bool]] = {}
+        self._held_back: set[str] = set()
+        """The kinds whose jobs would all fail alike. One at a time finds out whether that is over."""
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -68,8 +71,9 @@ class Worker:
 
     async def catch_up(self, kind: str, subject: int) -> bool:
         """Runs one job to its end, ahead of the queue. False if it has to wait, or is running elsewhere."""
-        while kind in self._handlers() and await asyncio.shield(self._start(kind, subject)):
-            pass
+        if handler := self._handlers().get(kind):
+            while await asyncio.shield(self._start(kind, subject, handler)):
+                pass
         return await jobs.find(self._core.db, kind, subject) is None
 
     async def stop(self) -> None:
@@ -89,25 +93,26 @@ class Worker:
         }
         if core.models.configured:
             handlers[work.SUMMARISE] = lambda job: summarise_next(core, SessionId(job.subject), job.attempts)
-        for name in core.platforms:
-            handlers[work.REMIND.format(platform=name)] = lambda job: reminders.deliver(core, job.subject, job.attempts)
+        for name, platform in core.platforms.items():
+            handlers[work.REMIND.format(platform=name)] = partial(reminders.deliver, core, platform)
         return handlers
 
     async def _start_due(self) -> None:
         def has_room(kind: str) -> bool:
-            return sum(running == kind for running, _ in self._running) < AT_ONCE
+            return sum(running == kind for running, _ in self._running) < (1 if kind in self._held_back else AT_ONCE)
 
-        kinds = list(filter(has_room, self._handlers()))
+        handlers = self._handlers()
+        kinds = list(filter(has_room, handlers))
         for job in await jobs.due(self._core.db, kinds, self._core.clock.now(), 4 * AT_ONCE):
             if has_room(job.kind):
-                self._start(job.kind, job.subject)
+                self._start(job.kind, job.subject, handlers[job.kind])
 
-    def _start(self, kind: str, subject: int) -> asyncio.Task[bool]:
+    def _start(self, kind: str, subject: int, handler: Handler) -> asyncio.Task[bool]:
         if (kind, subject) not in self._running:
-            self._running[kind, subject] = asyncio.create_task(self._run(kind, subject))
+            self._running[kind, subject] = asyncio.create_task(self._run(kind, subject, handler))
         return self._running[kind, subject]
 
-    async def _run(self, kind: str, subject: int) -> bool:
+    async def _run(self, kind: str, subject: int, handler: Handler) -> bool:
         """Whether the job could be claimed."""
         core = self._core
         try:
@@ -115,7 +120,7 @@ class Worker:
                 now = core.clock.now()
                 job = await jobs.claim(tx, kind, subject, core.process_id, now, now + LEASE_SECONDS)
             if job:
-                await self._carry_out(job)
+                await self._carry_out(job, handler)
             return job is not None
         except StorageError as error:
             log.error("The job %s has to wait: %s", kind, error)
@@ -125,11 +130,11 @@ class Worker:
             del self._running[kind, subject]
             core.work_due.set()
 
-    async def _carry_out(self, job: Job) -> None:
+    async def _carry_out(self, job: Job, handler: Handler) -> None:
         core = self._core
         renewing = asyncio.create_task(self._keep_lease(job))
         try:
-            again_at = await self._handlers()[job.kind](job)
+            again_at = await handler(job)
         except asyncio.CancelledError:
             async with core.db.transaction() as tx:
                 await jobs.release(tx, job, attempts=job.attempts, not_before=job.not_before, error=job.error)
@@ -137,6 +142,7 @@ class Worker:
         except Exception as error:  # noqa: BLE001 - the edge of a job
             await self._back_off(job, error)
         else:
+            self._held_back.discard(job.kind)
             async with core.db.transaction() as tx:
                 await jobs.finish(tx, job, again_at)
         finally:
@@ -148,7 +154,7 @@ class Worker:
             await asyncio.sleep(LEASE_SECONDS / 3)
             with suppress(StorageError):  # the job's own writes will report it
                 async with core.db.transaction() as tx:
-                    await jobs.extend(tx, job, core.process_id, core.clock.now() + LEASE_SECONDS)
+                    await jobs.extend(tx, job, core.clock.now() + LEASE_SECONDS)
 
     async def _back_off(self, job: Job, error: Exception) -> None:
         foreseen = isinstance(error, _FORESEEN)
@@ -163,6 +169,7 @@ class Worker:
         async with self._core.db.transaction() as tx:
             await jobs.release(tx, job, attempts=job.attempts + 1, not_before=not_before, error=cause)
             if isinstance(error, ModelError) and error.fault in _SHARED_FAULTS:
+                self._held_back.add(job.kind)
                 await jobs.hold_back(tx, job.kind, not_before)
 
 

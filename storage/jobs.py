@@ -1,11 +1,13 @@
 """The durable table of background work. There is one row for a kind and a subject, however often it is asked for."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from storage.connection import Reader, Transaction
 
 _COLUMNS = "kind, subject, version, attempts, not_before, error"
+_STILL_OURS = "kind = ? AND subject = ? AND COALESCE(holder, '') = ?"
+"""A job that another process has claimed since is left to that one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +18,8 @@ class Job:
     attempts: int
     not_before: float
     error: str | None
+    holder: str = ""
+    """Who claimed this copy. Empty for one that was only looked up."""
 
 
 async def request(tx: Transaction, kind: str, subject: int, due_at: float) -> None:
@@ -33,7 +37,7 @@ async def request(tx: Transaction, kind: str, subject: int, due_at: float) -> No
 async def due(db: Reader, kinds: Collection[str], now: float, limit: int) -> list[Job]:
     rows = await db.fetch(
         f"""SELECT {_COLUMNS} FROM jobs WHERE due_at <= ? AND not_before <= ? AND held_until <= ? AND kind IN ?
-            ORDER BY due_at LIMIT ?""",
+            ORDER BY due_at, subject LIMIT ?""",
         *[now] * 3,
         list(kinds),
         limit,
@@ -54,31 +58,27 @@ async def claim(tx: Transaction, kind: str, subject: int, holder: str, now: floa
             RETURNING {_COLUMNS}""",
         *(holder, until, kind, subject, now, now, now),
     )
-    return Job(*row) if row else None
+    return replace(Job(*row), holder=holder) if row else None
 
 
-async def extend(tx: Transaction, job: Job, holder: str, until: float) -> None:
-    await tx.execute(
-        "UPDATE jobs SET held_until = ? WHERE kind = ? AND subject = ? AND holder = ?",
-        *(until, job.kind, job.subject, holder),
-    )
+async def extend(tx: Transaction, job: Job, until: float) -> None:
+    await tx.execute(f"UPDATE jobs SET held_until = ? WHERE {_STILL_OURS}", until, job.kind, job.subject, job.holder)
 
 
 async def finish(tx: Transaction, job: Job, again_at: float | None) -> None:
     """A job that was asked for again while it ran stays due."""
-    unchanged = "kind = ? AND subject = ? AND version = ?"
+    unchanged, arguments = f"{_STILL_OURS} AND version = ?", (job.kind, job.subject, job.holder, job.version)
     if again_at is None:
-        await tx.execute(f"DELETE FROM jobs WHERE {unchanged}", job.kind, job.subject, job.version)
+        await tx.execute(f"DELETE FROM jobs WHERE {unchanged}", *arguments)
     else:
-        await tx.execute(f"UPDATE jobs SET due_at = ? WHERE {unchanged}", again_at, job.kind, job.subject, job.version)
+        await tx.execute(f"UPDATE jobs SET due_at = ? WHERE {unchanged}", again_at, *arguments)
     await release(tx, job, attempts=0, not_before=0, error=None)
 
 
 async def release(tx: Transaction, job: Job, *, attempts: int, not_before: float, error: str | None) -> None:
     await tx.execute(
-        """UPDATE jobs SET holder = NULL, held_until = 0, attempts = ?, not_before = ?, error = ?
-           WHERE kind = ? AND subject = ?""",
-        *(attempts, not_before, error, job.kind, job.subject),
+        f"UPDATE jobs SET holder = NULL, held_until = 0, attempts = ?, not_before = ?, error = ? WHERE {_STILL_OURS}",
+        *(attempts, not_before, error, job.kind, job.subject, job.holder),
     )
 
 

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot import reminders
+from bot.platform import PlatformError
 from bot.when import split_when
 from tests.standins.model import Answer
 from tests.support import GROUP, TOMAS
@@ -106,3 +108,40 @@ async def test_reminders_are_listed_and_cancelled_by_their_owner_only(bot):
 async def test_a_time_in_the_past_is_refused_and_nothing_is_stored(bot):
     assert "in the future" in (await bot.say("/remind 2020-01-01 10:00 party")).text
     assert await bot.stored() == []
+
+
+@pytest.fixture
+def refused_sends(bot, monkeypatch):
+    sessions = []
+
+    def refusing(session, reply_to):
+        sessions.append(session)
+        raise PlatformError("refused")
+
+    monkeypatch.setattr(bot.telegram, "outlet", refusing)
+    return sessions
+
+
+async def days_pass(bot):
+    for _ in range(reminders.MOST_ATTEMPTS + 3):
+        bot.clock.advance(days=1)
+        await bot.settle()
+
+
+async def test_a_reminder_that_the_platform_keeps_refusing_is_given_up(bot, refused_sends):
+    await bot.say("/remind in 2 hours call mum")
+    await days_pass(bot)
+    assert len(refused_sends) == 1 + reminders.MOST_ATTEMPTS
+    assert await bot.stored("reminders") == []
+
+
+async def test_a_reminder_waits_while_its_platform_has_stopped(bot, refused_sends, monkeypatch):
+    await bot.say("/remind in 2 hours call mum")
+    bot.gateway.detach("telegram")
+    await days_pass(bot)
+    assert refused_sends == []
+
+    monkeypatch.delattr(bot.telegram, "outlet")
+    await bot.gateway.attach(bot.telegram)
+    await bot.settle()
+    assert [text.splitlines()[0] for _, text in delivered(bot)] == ["Reminder: call mum"]

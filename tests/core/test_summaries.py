@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot import worker
 from bot.memory.digest import MalformedDigestError, read_digest
 from tests.digests import copying, digest, is_roll_up, lines, material
 from tests.standins.model import Answer, prompt_text
-from tests.support import GROUP, INES, TOMAS
+from tests.support import GROUP, INES, TOMAS, Sender
 
 
 async def test_s14_a_failed_summary_loses_nothing(start, model):
@@ -92,6 +93,22 @@ async def test_s16_background_cost_is_bounded(bot, model):
     assert 5 <= len(model.background) <= 24
     assert len((await bot.everything_stored()).splitlines()) <= rows + 12  # one more day of usage
     assert await bot.db.value("SELECT SUM(calls) FROM usage WHERE purpose = 'background'") == len(model.background)
+
+
+async def test_s16_many_due_summaries_share_one_back_off(bot, model):
+    model.on_background = Answer(status=429, error={"code": "insufficient_quota"})
+    for number in range(50):
+        await bot.say("hello there", Sender(str(200 + number), "Grower"))
+    await bot.go_quiet()
+    for _ in range(24 * 12):
+        bot.clock.advance(300)
+        await bot.settle()
+    assert 5 <= len(model.background) <= 36
+
+    model.on_background = '{"summary": "They talked.", "facts": []}'
+    bot.clock.advance(worker.LONGEST_BACK_OFF_SECONDS)
+    await bot.settle()
+    assert await bot.stored("summaries") == ["They talked."] * 50
 
 
 async def test_an_idle_bot_makes_no_calls(bot, model):

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bot import gateway, worker
 from bot.turn import lease
 from storage import people, sessions
 from tests.standins.model import Answer, prompt_text
@@ -107,6 +108,55 @@ async def test_a_dead_processs_job_is_taken_over_once_its_lease_ends(pair, model
     release.set()
     await settling
     assert await living.stored("summaries") == ["They talked."]
+
+
+async def test_a_running_process_finds_a_dead_ones_message_by_itself(start, monkeypatch):
+    monkeypatch.setattr(gateway, "LEASE_SECONDS", 0.05)
+    dead, living = await start(), await start(background=True)
+    await living.gateway.attach(living.telegram)
+    dead.gateway.turns.close()
+    await dead.say("is the ferry running?")
+
+    async with asyncio.timeout(20):
+        while await living.stored() != ["is the ferry running?", "Noted."]:
+            await asyncio.sleep(0.02)
+    assert [(key, exchange.text) for key, exchange in living.telegram.unprompted] == [("telegram:101", "Noted.")]
+
+
+async def until_renewed(bot, table):
+    """Lets the lease's time run out, and waits for its holder to extend it."""
+    bot.clock.advance(60)
+    async with asyncio.timeout(20):
+        while not await bot.db.fetch(f"SELECT 1 FROM {table} WHERE held_until > ?", int(bot.clock.now()) + 1):
+            await asyncio.sleep(0.02)
+
+
+async def test_a_slow_turn_keeps_its_session(pair, model, monkeypatch):
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 3)
+    slow, other = pair
+    model.script(Answer("Mine.", hold=(release := asyncio.Event())))
+    exchange = await slow.begin("hello")
+    await model.received(1)
+    await until_renewed(slow, "sessions")
+    await other.gateway.turns.resume()
+    await asyncio.sleep(lease.GRACE_SECONDS + 0.2)
+    release.set()
+    await asyncio.gather(*(bot.settle() for bot in pair))
+    assert (exchange.text, len(model.replies)) == ("Mine.", 1)
+
+
+async def test_a_slow_job_keeps_its_lease(pair, model, monkeypatch):
+    monkeypatch.setattr(worker, "LEASE_SECONDS", 3)
+    slow, other = pair
+    model.script_background(Answer('{"summary": "Slowly.", "facts": []}', hold=(release := asyncio.Event())))
+    await slow.say("I grow marrows")
+    settling = asyncio.create_task(slow.go_quiet())
+    await model.received(2)
+    await until_renewed(slow, "jobs")
+    await other.settle()
+    release.set()
+    await settling
+    assert (await other.stored("summaries"), len(model.background)) == (["Slowly."], 1)
 
 
 async def test_a_living_processs_turn_is_left_to_it(pair, model):

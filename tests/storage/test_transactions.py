@@ -1,6 +1,7 @@
 """What the connection interface promises, on both databases."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -133,10 +134,33 @@ async def test_a_job_has_one_holder_until_its_lease_ends(db):
         assert not await jobs.claim(tx, "work", 1, "one", 100, 130)
         job = await jobs.claim(tx, "work", 1, "one", 101, 130)
         assert not await jobs.claim(tx, "work", 1, "two", 129.5, 160)
-        await jobs.extend(tx, job, "one", 140)
+        await jobs.extend(tx, job, 140)
         assert not await jobs.due(tx, ["work"], 139, 10)
-        assert await jobs.claim(tx, "work", 1, "two", 140, 170) == job
-        await jobs.finish(tx, job, None)
+        taken_over = await jobs.claim(tx, "work", 1, "two", 140, 170)
+        assert taken_over == replace(job, holder="two")
+        await jobs.finish(tx, taken_over, None)
+    assert not await jobs.find(db, "work", 1)
+
+
+@pytest.mark.parametrize("claimed_earlier", [True, False])
+async def test_only_its_holder_ends_or_changes_a_held_job(db, claimed_earlier):
+    async with db.transaction() as tx:
+        await jobs.request(tx, "work", 1, 100)
+        earlier = await jobs.claim(tx, "work", 1, "one", 100, 130)
+        await jobs.claim(tx, "work", 1, "two", 130, 160)
+        stale = earlier if claimed_earlier else await jobs.find(tx, "work", 1)
+        before = await tx.fetch("SELECT * FROM jobs")
+        await jobs.extend(tx, stale, 900)
+        await jobs.release(tx, stale, attempts=1, not_before=900, error="late")
+        await jobs.finish(tx, stale, 900)
+        await jobs.finish(tx, stale, None)
+    assert await db.fetch("SELECT * FROM jobs") == before
+
+
+async def test_a_job_that_nobody_holds_is_finished_without_a_claim(db):
+    async with db.transaction() as tx:
+        await jobs.request(tx, "work", 1, 100)
+        await jobs.finish(tx, await jobs.find(tx, "work", 1), None)
     assert not await jobs.find(db, "work", 1)
 
 

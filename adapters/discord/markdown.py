@@ -1,7 +1,6 @@
 """Reads a model's Markdown into styled text. Discord's own dialect lacks tables, and misreads `snake_case_names`."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -10,6 +9,7 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.tree import SyntaxTreeNode as Node
+from rich.cells import cell_len
 
 from adapters.discord.markup import MAX_URL_CHARS, Span, Style, with_urls
 from adapters.discord.splitting import split, split_plain
@@ -92,7 +92,7 @@ class _Blocks:
         cells = [[list(_inline(cell, style)) for cell in row.children] for row in rows]
         grid = _grid([["".join(span.text for span in cell) for cell in row] for row in cells])
         has_links = any(span.style.link or span.style.kind == "url" for row in cells for cell in row for span in cell)
-        if len(rows) == 1 or (_width(grid[1]) <= GRID_COLUMNS and not has_links):
+        if len(rows) == 1 or (cell_len(grid[1]) <= GRID_COLUMNS and not has_links):
             yield _code_block("\n".join(grid))
         else:
             yield from _records(cells[0], cells[1:], style)
@@ -145,9 +145,9 @@ def _code_block(code: str, info: str = "") -> Span:
 
 
 def _grid(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
         for row in rows
     ]
     return [lines[0], "  ".join("-" * width for width in widths), *lines[1:]]
@@ -162,7 +162,3 @@ def _records(headings: list[list[Span]], rows: list[list[list[Span]]], style: St
                 yield from (Span(span.text, replace(span.style, bold=True)) for span in heading)
                 yield Span(": ", style)
             yield from cell
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else not unicodedata.combining(char) for char in text)

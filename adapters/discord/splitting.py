@@ -1,17 +1,13 @@
 """Cuts styled text into messages, at the most natural place that fits."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
 
+from adapters.breaks import natural_end
 from adapters.discord.markup import Span, Style, with_urls, write
 
 MESSAGE_UNITS = 2000
 """Counted in UTF-16 units, the strictest reading of Discord's 2,000 characters."""
-
-_BREAKS = tuple(map(re.compile, (r"\n\n", r"\n", r"[.!?] |[。！？]", r"[ \t，、；]")))
-_JOINER = "\u200d"
 
 
 def split_plain(text: str) -> list[str]:
@@ -32,24 +28,8 @@ def _end_of_message(spans: list[Span]) -> int:
     text = "".join(span.text for span in spans)
     end = len(text)
     while (units := max(_units(write(_cut(spans, end)[0])), end)) > MESSAGE_UNITS:
-        end = _natural_end(text, max(end * MESSAGE_UNITS // units, 1))
+        end = natural_end(text, max(end * MESSAGE_UNITS // units, 1))
     return end
-
-
-def _natural_end(text: str, longest: int) -> int:
-    for pattern in _BREAKS:
-        if ends := [match.end() for match in pattern.finditer(text, longest // 2, longest)]:
-            return ends[-1]
-    return next((end for end in range(longest, longest // 2, -1) if not _within_a_symbol(text, end)), longest)
-
-
-def _within_a_symbol(text: str, position: int) -> bool:
-    """Whether a cut would part an accent from its letter, or take an emoji or a flag apart."""
-    before, after = text[position - 1], text[position]
-    if _JOINER in (before, after) or unicodedata.category(after) in ("Mn", "Mc", "Me", "Sk", "Cf"):
-        return True
-    flag_letters = re.match("[\U0001f1e6-\U0001f1ff]*", text[position::-1])
-    return flag_letters is not None and len(flag_letters[0]) > 0 and len(flag_letters[0]) % 2 == 0
 
 
 def _units(message: str) -> int:

@@ -1,17 +1,15 @@
 """Cuts formatted text into parts that each fit one message."""
 
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from telegramify_markdown import utf16_len
 
+from adapters.breaks import natural_end
+
 MAX_UNITS = 4096
 MAX_SPANS = 100  # Telegram drops a message's further entities without a word
-BREAKS = tuple(map(re.compile, (r"\n\n", r"\n", r"[.!?]\s|[。！？]", r"\s|[，、；]")))
-ZERO_WIDTH_JOINER = "\u200d"
 
 
 class Span(NamedTuple):
@@ -42,7 +40,8 @@ def split(text: str, spans: Sequence[Span] = ()) -> list[Part]:
         later = (span.offset - offset for span in spans[MAX_SPANS:] if span.offset > offset)
         room = min(MAX_UNITS, next(later, MAX_UNITS))
         window = text[start : start + room].encode("utf-16-le")[: 2 * room].decode("utf-16-le", "ignore")
-        piece = window if start + len(window) == len(text) else window[: _cut(window, text[start + len(window)])]
+        following = text[start + len(window) : start + len(window) + 1]
+        piece = window[: natural_end(window + following, len(window))] if following else window
         # Telegram trims a message, and refuses an edit that changes only what it trims.
         if shown := piece.lstrip("\n").rstrip():
             first = offset + len(piece) - len(piece.lstrip("\n"))
@@ -50,21 +49,6 @@ def split(text: str, spans: Sequence[Span] = ()) -> list[Part]:
         start, offset = start + len(piece), offset + utf16_len(piece)
         spans = [span for span in spans if span.offset + span.length > offset]
     return parts
-
-
-def _cut(window: str, following: str) -> int:
-    """The best break in the window's second half, else the last place that is not inside a letter or an emoji."""
-    half = len(window) // 2
-    for pattern in BREAKS:
-        if ends := [match.end() for match in pattern.finditer(window, half)]:
-            return ends[-1]
-    text = window + following
-    return next((end for end in range(len(window), half, -1) if not _joined(text[end - 1], text[end])), len(window))
-
-
-def _joined(before: str, after: str) -> bool:
-    skin_tone = "\U0001f3fb" <= after <= "\U0001f3ff"
-    return ZERO_WIDTH_JOINER in (before, after) or skin_tone or unicodedata.category(after).startswith("M")
 
 
 def _clipped(spans: Sequence[Span], first: int, end: int) -> Iterator[Span]:

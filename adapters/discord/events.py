@@ -12,7 +12,7 @@ from bot.platform import Attachment, Incoming, Place, Quoted, Sender
 
 NAME = "discord"
 
-_MENTION = re.compile(r"<(@[!&]?|#)(\d{1,20})>( ?)")
+_MENTION = re.compile(r"<(@[!&]?|#)([0-9]{1,20})>( ?)")
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 _COMMAND_MENTION = re.compile(r"<(/[\w -]+):\d+>")
 

@@ -1,10 +1,12 @@
 """Buttons under a message."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from rich.cells import cell_len
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, Message
 
-from adapters.telegram.keys import PLATFORM, Address
+from adapters.telegram.keys import Address
 from bot.platform import Button, Place
 
 ROW_BUTTONS = 5
@@ -27,15 +29,14 @@ def keyboard(buttons: Sequence[Button], origin: Place | None = None) -> InlineKe
 
 
 def origin_of(message: Message) -> Place | None:
-    if not message.reply_markup or not message.reply_markup.inline_keyboard:
-        return None
-    key = message.reply_markup.inline_keyboard[-1][0]
-    if not isinstance(key.callback_data, str) or not key.callback_data.startswith(f"{PLATFORM}:"):
-        return None
-    return Address.of(key.callback_data).place(key.text.removeprefix(ORIGIN_MARK))
+    rows = message.reply_markup.inline_keyboard if message.reply_markup else ()
+    if rows and rows[-1] and (key := rows[-1][0]).callback_data:
+        with suppress(ValueError):  # an ordinary button
+            return Address.of(str(key.callback_data)).place(key.text.removeprefix(ORIGIN_MARK))
+    return None
 
 
 def _fits(row: Sequence[InlineKeyboardButton]) -> bool:
-    """Telegram gives the buttons of a row equal widths. A CJK character is as wide as two letters."""
-    widest = max(sum(1 if char < "\u2e80" else 2 for char in key.text) for key in row)
+    """Telegram gives the buttons of a row equal widths."""
+    widest = max(cell_len(key.text) for key in row)
     return len(row) <= ROW_BUTTONS and len(row) * (widest + 2) <= ROW_COLUMNS

@@ -1,10 +1,13 @@
 """Between Telegram's ids and the bot's keys for sessions and spaces."""
 
+import re
 from typing import NamedTuple, Self
 
 from bot.platform import Place
 
 PLATFORM = "telegram"
+_ID = "0|-?[1-9][0-9]{0,18}"
+_KEY = re.compile(rf"{PLATFORM}:(?P<chat>{_ID})(?:/(?P<topic>{_ID}))?")
 
 
 class Address(NamedTuple):
@@ -13,8 +16,10 @@ class Address(NamedTuple):
 
     @classmethod
     def of(cls, key: str) -> Self:
-        chat, _, topic = key.removeprefix(f"{PLATFORM}:").partition("/")
-        return cls(int(chat), int(topic) if topic else None)
+        """Raises ValueError."""
+        if not (match := _KEY.fullmatch(key)):
+            raise ValueError(f"{key!r} is not the key of a Telegram chat")
+        return cls(int(match["chat"]), int(match["topic"]) if match["topic"] else None)
 
     @property
     def private(self) -> bool:

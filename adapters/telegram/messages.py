@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from telegram import Message, MessageEntity, User
 
@@ -87,15 +88,25 @@ def _quoted(message: Message, api: Api) -> Quoted | None:
 def _read(message: Message, me: User) -> tuple[str, bool]:
     """The text with its hidden links spelled out and without the bot's name, and whether that name was there."""
     text = message.text or message.caption or (message.sticker and message.sticker.emoji) or ""
-    units, mentioned = text.encode("utf-16-le", "replace"), False
-    for entity in sorted(message.entities or message.caption_entities, key=lambda entity: -entity.offset):
-        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
-        if _names(me, entity, units[start:end].decode("utf-16-le", "replace")):
-            units, mentioned = units[:start] + units[end:].removeprefix(" ".encode("utf-16-le")), True
+    entities, mentioned = message.entities or message.caption_entities, False
+    pieces, index = list(text), _index_by_offset(text) if entities else {}
+    for entity in entities:
+        start, end = index.get(entity.offset), index.get(entity.offset + entity.length)
+        if start is None or end is None or start >= end:
+            continue  # it lies outside the text, or inside a character
+        if _names(me, entity, text[start:end]):
+            end += text.startswith(" ", end)
+            pieces[start:end], mentioned = [""] * (end - start), True
         elif entity.url:
-            units = units[:end] + f" ({entity.url})".encode("utf-16-le", "replace") + units[end:]
-    text = units.decode("utf-16-le", "replace").strip()
+            pieces[end - 1] += f" ({entity.url})"
+    text = "".join(pieces).encode(errors="replace").decode().strip()
     return (text.lstrip(",:，： ") if mentioned else text), mentioned
+
+
+def _index_by_offset(text: str) -> dict[int, int]:
+    """Entities count in UTF-16 units."""
+    offsets = accumulate((1 if char <= "\uffff" else 2 for char in text), initial=0)
+    return {offset: index for index, offset in enumerate(offsets)}
 
 
 def _names(me: User, entity: MessageEntity, words: str) -> bool:

@@ -141,6 +141,19 @@ async def test_a_private_thread_is_read_by_its_members_and_moderators(world, arc
     assert await readable(world, world.tomas, [private, public]) == [public]
 
 
+async def test_only_the_latest_archived_threads_are_remembered(world, monkeypatch):
+    monkeypatch.setattr("adapters.discord.readers.REMEMBERED_THREADS", 2)
+    threads = first, second, third = [world.thread(world.general, world.ines) for _ in range(3)]
+    for thread in threads:
+        world.backend.edit_channel(thread.id, {}, thread_metadata={"archived": True})
+    await world.settle()
+
+    for thread in (*threads, second, third, first):
+        assert await readable(world, world.ines, [thread]) == [thread]
+
+    assert [len(world.requests("GET", f"/channels/{thread.id}")) for thread in threads] == [2, 1, 1]
+
+
 async def test_an_age_restricted_channel_is_read_only_from_behind_the_gate(world):
     adults = age_restricted(world)
 

@@ -1,14 +1,15 @@
 import pytest
 
 from storage.opening import open_database
+from tests.databases import any_database_url  # noqa: F401
 from tests.recall.store import Store
 from tests.standins.embeddings import EmbeddingsServer
 
 
 @pytest.fixture
-async def store(tmp_path):
-    """Encrypted, so that a value which skips the cipher shows."""
-    db = await open_database(str(tmp_path / "recall.db"), "a key for the tests only")
+async def store(any_database_url, tmp_path):  # noqa: F811
+    """On SQLite and on PostgreSQL. Encrypted, so that a value which skips the cipher shows."""
+    db = await open_database(any_database_url, "a key for the tests only")
     store = Store(db, tmp_path)
     await store.start()
     yield store

@@ -1,6 +1,8 @@
 from datetime import date
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bot.recall import dates, terms
 
@@ -42,3 +44,14 @@ def test_dates_are_read(texts, expected):
 def test_a_date_without_a_year_is_that_date_in_any_recent_year():
     assert spans("on 4 March")[:2] == spans("3月4日")[:2] == ["2025-03-04", "2024-03-04"]
     assert spans("29 February") == ["2024-02-29", "2020-02-29", "2016-02-29"]
+
+
+@pytest.mark.parametrize("rule", range(len(dates._RULES)))
+@settings(max_examples=40)
+@given(data=st.data(), today=st.dates(date(1970, 1, 1), date(2200, 1, 1)))
+def test_whatever_a_rule_matches_gives_spans_or_nothing(rule, data, today):
+    pattern, _meaning = dates._RULES[rule]
+    text = data.draw(st.from_regex(pattern, fullmatch=True)) + " that day"
+    found, rest = dates.find(text, today)
+    assert all(first <= last for first, last in found)
+    assert len(rest) < len(text)

@@ -8,7 +8,7 @@ from bot.platform import Attachment
 LABEL_CHARS = 80
 
 
-class Kind(Enum):
+class FileKind(Enum):
     PICTURE = auto()
     VOICE = auto()
     PDF = auto()
@@ -28,20 +28,20 @@ SOUND_SUFFIXES = {
     "audio/x-flac": "flac",
 }
 _SUFFIXES = {
-    Kind.PICTURE: "jpg jpeg png webp gif bmp",
-    Kind.VOICE: "ogg oga opus mp3 m4a wav flac",
-    Kind.PDF: "pdf",
-    Kind.TEXT: (
+    FileKind.PICTURE: "jpg jpeg png webp gif bmp",
+    FileKind.VOICE: "ogg oga opus mp3 m4a wav flac",
+    FileKind.PDF: "pdf",
+    FileKind.TEXT: (
         "txt text md markdown rst tex log csv tsv json jsonl ndjson xml html htm svg yaml yml toml ini cfg conf srt vtt"
         " ics vcf diff patch sql sh bat ps1 py js jsx ts tsx css c h cpp hpp cs java kt go rs rb php swift lua r"
     ),
 }
 _BY_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _BY_TYPE = {
-    **dict.fromkeys(("image/jpeg", "image/png", "image/webp", "image/gif", "image/bmp"), Kind.PICTURE),
-    **dict.fromkeys(SOUND_SUFFIXES, Kind.VOICE),
-    **dict.fromkeys(("application/json", "application/xml"), Kind.TEXT),
-    "application/pdf": Kind.PDF,
+    **dict.fromkeys(("image/jpeg", "image/png", "image/webp", "image/gif", "image/bmp"), FileKind.PICTURE),
+    **dict.fromkeys(SOUND_SUFFIXES, FileKind.VOICE),
+    **dict.fromkeys(("application/json", "application/xml"), FileKind.TEXT),
+    "application/pdf": FileKind.PDF,
 }
 
 
@@ -53,10 +53,12 @@ def suffix(attachment: Attachment) -> str:
     return PurePosixPath(attachment.name.strip().lower()).suffix.removeprefix(".")
 
 
-def kind_of(attachment: Attachment) -> Kind | None:
+def kind_of(attachment: Attachment) -> FileKind | None:
     """The name decides where the type is no help: Windows calls a CSV file a spreadsheet, and TypeScript a video."""
     given = media_type(attachment)
-    return _BY_TYPE.get(given) or _BY_SUFFIX.get(suffix(attachment), Kind.TEXT if given.startswith("text/") else None)
+    return _BY_TYPE.get(given) or _BY_SUFFIX.get(
+        suffix(attachment), FileKind.TEXT if given.startswith("text/") else None
+    )
 
 
 def label(attachment: Attachment) -> str:

@@ -9,7 +9,7 @@ from bot.language import _, ngettext
 from bot.llm import Completion, Fault, Model, ModelError, Models
 from bot.llm.faults import OUTAGES
 from bot.media import passages, text, voice
-from bot.media.kinds import Kind, kind_of, label
+from bot.media.kinds import FileKind, kind_of, label
 from bot.media.whisper import LocalWhisper
 from bot.platform import Attachment
 from bot.settings.schema import Settings
@@ -27,7 +27,7 @@ class Reading:
     """What memory keeps of a file or a picture. Each starts with a label in square brackets."""
     image_url: str | None = None
     """The picture, for the reply's prompt only."""
-    usage: Completion | None = None
+    completion: Completion | None = None
     """The model call that was spent on it."""
 
 
@@ -52,34 +52,34 @@ class Media:
     async def read(self, attachment: Attachment, model: Model) -> Reading:
         """Raises RefusedError, PlatformError from the download, and ModelError from describing a picture."""
         kind, name = self._check(attachment), label(attachment)
-        if kind is Kind.PICTURE and not self._describers(model):
+        if kind is FileKind.PICTURE and not self._describers(model):
             raise _blind()
         content = await attachment.download()
         self._check_size(name, len(content))
         if not content:
             raise text.empty(name)
-        if kind is Kind.PICTURE:
+        if kind is FileKind.PICTURE:
             return await self._look(content, name, model)
-        if kind is Kind.VOICE:
+        if kind is FileKind.VOICE:
             return await self._listen(attachment, content)
         async with self._parsers:
-            read = self._read_pdf if kind is Kind.PDF else self._read_text
+            read = self._read_pdf if kind is FileKind.PDF else self._read_text
             return Reading(passages=await asyncio.to_thread(read, content, name))
 
     async def close(self) -> None:
         if self._listener:
             await self._listener.close()
 
-    def _check(self, attachment: Attachment) -> Kind:
+    def _check(self, attachment: Attachment) -> FileKind:
         name = label(attachment)
         if (kind := kind_of(attachment)) is None:
             sentence = _("I cannot read {name}: I take pictures, voice notes, PDFs and text files.")
             raise RefusedError(sentence.format(name=name))
-        if kind is Kind.PICTURE and not self._models.configured:
+        if kind is FileKind.PICTURE and not self._models.configured:
             raise _blind()
-        if kind is Kind.VOICE and self._listener is None:
+        if kind is FileKind.VOICE and self._listener is None:
             raise RefusedError(_("I am not set up for voice notes, so please type your message."))
-        if kind is Kind.VOICE and (attachment.duration_seconds or 0) > self._limits.voice_seconds:
+        if kind is FileKind.VOICE and (attachment.duration_seconds or 0) > self._limits.voice_seconds:
             raise voice.too_long(self._limits.voice_seconds)
         self._check_size(name, attachment.size_bytes or 0)
         return kind
@@ -124,7 +124,7 @@ class Media:
                     raise
             else:
                 passage = f"[picture] {described.text.strip()}"
-                return Reading(passages=(passage,), image_url=url if model.sees else None, usage=described)
+                return Reading(passages=(passage,), image_url=url if model.sees else None, completion=described)
         raise outage or _blind()
 
     def _describers(self, model: Model) -> list[Model]:

@@ -52,8 +52,8 @@ async def read_quoted(chat: Chat, quoted: Quoted, extras: Extras) -> None:
 
 async def _read(chat: Chat, attachment: Attachment, extras: Extras) -> Reading:
     reading = await chat.core.media.read(attachment, chat.model)
-    if reading.usage:
-        await spending.record_now(chat, reading.usage.model, spending.MEDIA, reading.usage.usage)
+    if reading.completion:
+        await spending.record_now(chat, reading.completion.model, spending.MEDIA, reading.completion.usage)
     if reading.image_url:
         extras.pictures.append(reading.image_url)
     return reading

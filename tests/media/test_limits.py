@@ -3,7 +3,7 @@ import pytest
 from bot.errors import RefusedError
 from bot.llm import Models
 from bot.media import Media
-from bot.media.kinds import Kind, kind_of
+from bot.media.kinds import FileKind, kind_of
 from bot.platform import Attachment
 from bot.settings.schema import Settings
 from tests.media.files import attached
@@ -42,12 +42,12 @@ async def test_blind_model_costs_no_download(refusal):
 @pytest.mark.parametrize(
     ("name", "media_type", "kind"),
     [
-        ("RECEIPT.PDF ", "application/octet-stream", Kind.PDF),
-        ("notes", "Text/Plain; charset=utf-8", Kind.TEXT),
-        ("sums.csv", "application/vnd.ms-excel", Kind.TEXT),
-        ("main.ts", "video/mp2t", Kind.TEXT),
-        ("", "audio/ogg; codecs=opus", Kind.VOICE),
-        ("photo", "image/jpeg", Kind.PICTURE),
+        ("RECEIPT.PDF ", "application/octet-stream", FileKind.PDF),
+        ("notes", "Text/Plain; charset=utf-8", FileKind.TEXT),
+        ("sums.csv", "application/vnd.ms-excel", FileKind.TEXT),
+        ("main.ts", "video/mp2t", FileKind.TEXT),
+        ("", "audio/ogg; codecs=opus", FileKind.VOICE),
+        ("photo", "image/jpeg", FileKind.PICTURE),
         ("photo.heic", "image/heic", None),
         ("letter.docx", "", None),
     ],

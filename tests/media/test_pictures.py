@@ -24,7 +24,7 @@ async def test_picture_goes_to_the_model_and_its_description_is_kept(model, read
     model.script_background(Answer("<think>hm</think>A receipt. Text: Total 42.50\n", usage=(800, 0, 12)))
     reading = await read(attached(f"photo.{kind}", picture(kind)))
     assert reading.passages == ("[picture] A receipt. Text: Total 42.50",)
-    assert reading.usage.usage == Usage(800, 0, 12)
+    assert reading.completion.usage == Usage(800, 0, 12)
     assert model.background[0]["messages"][0]["content"][1]["image_url"]["url"] == reading.image_url
     assert opened(reading.image_url).size == (60, 40)
 
@@ -72,12 +72,16 @@ async def test_model_that_cannot_see_says_so(model, refusal):
 async def test_summary_model_describes_for_one_that_cannot_see(model, read):
     model.script_background(BLIND, "A red card.")
     reading = await read(attached("a.png", picture()), llm={"summary_model": "eyes"})
-    assert (reading.passages, reading.image_url, reading.usage.model.name) == (("[picture] A red card.",), None, "eyes")
+    assert (reading.passages, reading.image_url, reading.completion.model.name) == (
+        ("[picture] A red card.",),
+        None,
+        "eyes",
+    )
 
 
 async def test_fall_back_describes_during_an_outage_and_otherwise_the_fault_is_told(model, read):
     model.script_background(Answer(status=402), "A red card.", Answer(status=402))
-    assert (await read(attached("a.png", picture()), llm={"fallback": "spare"})).usage.model.name == "spare"
+    assert (await read(attached("a.png", picture()), llm={"fallback": "spare"})).completion.model.name == "spare"
     with pytest.raises(ModelError) as raised:
         await read(attached("a.png", picture()))
     assert raised.value.fault is Fault.NO_CREDIT

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.chat import Chat
 from bot.clock import day, days, minute
+from bot.curation import MOST_FACT_CHARS
 from bot.language import _
 from bot.phrases import excerpt, listed, speaker
 from bot.platform import Button
@@ -35,7 +36,7 @@ def fact_line(chat: Chat, fact: Fact) -> str:
         notes.append(_("pinned"))
     if claim.shareable:
         notes.append(_("shared everywhere"))
-    return f"{excerpt(claim.text, chars=400)} ({listed(notes)})"
+    return f"{excerpt(claim.text, chars=MOST_FACT_CHARS)} ({listed(notes)})"
 
 
 def summary_line(chat: Chat, summary: Summary) -> str:

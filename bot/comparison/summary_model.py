@@ -8,6 +8,7 @@ from textwrap import shorten
 from typing import Any
 
 from bot.core import Core
+from bot.curation import MOST_FACT_CHARS
 from bot.llm import ChatMessage, Completion, Model, Usage
 from bot.llm.slots import Slots
 from bot.memory.budget import MESSAGE_OVERHEAD_TOKENS
@@ -22,7 +23,6 @@ _HEADING = re.compile(r"^(#\d+ )?\[[^]]*\]|^</?\w+>$", re.MULTILINE)
 _MINABLE = re.compile(rf"^#(\d+) \[[^]]*\] (?!\(|{BOT_LABEL}:)[^:]*: (.+)", re.MULTILINE)
 
 _MOST_TOKENS_A_WORD = 3
-_FACT_CHARS = 400
 
 
 class SummaryModel(Model):
@@ -63,7 +63,7 @@ def _placeholder(tokenizer: Tokenizer, instructions: str, material: str, max_tok
         return json.dumps({"summary": summary, "facts": facts}, ensure_ascii=False)
 
     for number, text in _MINABLE.findall(material)[:MOST_FACTS] if _ASKS_FOR_FACTS in instructions else ():
-        stated = shorten(text, _FACT_CHARS, placeholder="") or text[:_FACT_CHARS]
+        stated = shorten(text, MOST_FACT_CHARS, placeholder="") or text[:MOST_FACT_CHARS]
         rest = {"topic": "", "replaces": False, "importance": 3, "expires": None, "sensitive": False}
         facts.append({"text": stated, "messages": [int(number)], **rest})
         if tokenizer.count(answer()) > max_tokens:

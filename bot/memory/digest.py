@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field, StringConstraints, Validati
 
 from bot.chat import Chat
 from bot.clock import days
+from bot.curation import MOST_FACT_CHARS
 from bot.llm import ChatMessage
 from bot.memory.episodes import episode_tokens
 from bot.memory.quoting import Speakers, block, quote
@@ -70,10 +71,10 @@ class MalformedDigestError(Exception):
         super().__init__("the summary model's answer was not the JSON object that was asked for")
 
 
-class Proposal(BaseModel):
+class ProposedFact(BaseModel):
     """A fact as the model gave it, before any check."""
 
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)] = Field(
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MOST_FACT_CHARS)] = Field(
         validation_alias=AliasChoices("text", "fact")
     )
     messages: list[int] = []
@@ -129,7 +130,7 @@ def _request(instructions: str, material: str) -> list[ChatMessage]:
     return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
 
 
-def read_digest(answer: str) -> tuple[str, list[Proposal]]:
+def read_digest(answer: str) -> tuple[str, list[ProposedFact]]:
     """The summary and the facts. Prose or a code fence around the object is ignored, and so is a malformed fact."""
     start = re.search(r'\{\s*"', answer)
     try:
@@ -142,9 +143,9 @@ def read_digest(answer: str) -> tuple[str, list[Proposal]]:
     return summary.strip(), list(filter(None, map(_proposal, listed[:MOST_FACTS])))
 
 
-def _proposal(given: Any) -> Proposal | None:
+def _proposal(given: Any) -> ProposedFact | None:
     try:
         fields = {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else None
-        return Proposal.model_validate({"text": given} if fields is None else fields)
+        return ProposedFact.model_validate({"text": given} if fields is None else fields)
     except ValidationError:
         return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, time
 
 from bot.chat import Chat
-from bot.memory.digest import Proposal
+from bot.memory.digest import ProposedFact
 from bot.memory.facts import content, content_words, standing
 from bot.recall import terms
 from storage import facts, messages
@@ -45,7 +45,7 @@ async def learn(
     chat: Chat,
     episode: Sequence[Message],
     accounts: Mapping[AccountId, Account],
-    proposals: Sequence[Proposal],
+    proposals: Sequence[ProposedFact],
     known: Sequence[Fact],
 ) -> None:
     """Stores the supported proposals. `known` is the speakers' facts that are visible from here."""
@@ -66,6 +66,8 @@ async def learn(
         ):
             own = [fact for fact in known if fact.person_id == accounts[speaker].person_id]
             claim = _merged(_claim(chat, accounts[speaker], proposal, stating), stating[0].speaker, own)
+            if claim is None:
+                continue
             sources = [message.id for message in _sources(proposal.text, stating, episode)]
             fact_id = await facts.add(tx, speaker, chat.session.id, claim, sources)
             known += await facts.by_ids(tx, [fact_id])
@@ -116,7 +118,7 @@ def _sources(text: str, stating: Sequence[Message], episode: Sequence[Message]) 
     return [*stating, *(message for message in episode if not borrowed.isdisjoint(terms.words(message.text)))]
 
 
-def _claim(chat: Chat, account: Account, proposal: Proposal, stating: Sequence[Message]) -> Claim:
+def _claim(chat: Chat, account: Account, proposal: ProposedFact, stating: Sequence[Message]) -> Claim:
     expires = datetime.combine(proposal.expires, time.max, chat.zone_of(account)) if proposal.expires else None
     return Claim(
         text=proposal.text,
@@ -124,18 +126,21 @@ def _claim(chat: Chat, account: Account, proposal: Proposal, stating: Sequence[M
         topic=proposal.topic,
         exclusive=proposal.replaces and bool(proposal.topic),
         importance=min(5, max(1, proposal.importance)),
-        expires_at=int(expires.timestamp()) if expires and expires.year < 9000 else None,
+        expires_at=max(0, int(expires.timestamp())) if expires and expires.year < 9000 else None,
     )
 
 
-def _merged(claim: Claim, speaker: str, known: Sequence[Fact]) -> Claim:
-    """A fact in the same words as a known one takes its place, whatever topic the model gave it."""
+def _merged(claim: Claim, speaker: str, known: Sequence[Fact]) -> Claim | None:
+    """A fact in the same words as a known one takes its place, whatever topic the model gave it.
+
+    None where the known one must stay: it is pinned, or only its text, which is not to be copied, could name it.
+    """
     words = content_words(claim.text, speaker)
     current = [each.fact for each in standing(known, claim.stated_at)]
-    for fact in current:
-        topic = fact.claim.topic or fact.claim.text
-        alone = sum(other.claim.topic == topic for other in current) <= 1
-        if content(fact) == words and alone:
-            shareable = fact.claim.shareable and claim.text == fact.claim.text
-            return replace(claim, topic=topic, exclusive=True, shareable=shareable)
+    for old in (fact.claim for fact in current if content(fact) == words):
+        is_verbatim = claim.text == old.text
+        if old.pinned or not (old.topic or is_verbatim):
+            return None
+        if not old.topic or sum(other.claim.topic == old.topic for other in current) == 1:
+            return replace(claim, topic=old.topic, exclusive=True, shareable=old.shareable and is_verbatim)
     return claim

@@ -9,7 +9,7 @@ from bot.core import Core
 from bot.inflight import Holdings
 from bot.llm import ChatMessage, ModelError
 from bot.memory.budget import shares, usual_budget
-from bot.memory.digest import SCHEMA, Proposal, episode_request, read_digest, roll_up_request
+from bot.memory.digest import SCHEMA, ProposedFact, episode_request, read_digest, roll_up_request
 from bot.memory.facts import standing
 from bot.memory.learning import is_minable, learn
 from bot.memory.overview import due_for_roll_up
@@ -115,7 +115,7 @@ def _words(chat: Chat, parts: int) -> int:
     return min(_MOST_WORDS, max(_FEWEST_WORDS, share * 3 // 4 // parts))
 
 
-async def _ask(chat: Chat, request: Sequence[ChatMessage], max_tokens: int) -> tuple[str, list[Proposal]]:
+async def _ask(chat: Chat, request: Sequence[ChatMessage], max_tokens: int) -> tuple[str, list[ProposedFact]]:
     model = chat.core.models.summary
     try:
         completion = await model.complete(request, schema=SCHEMA, max_tokens=max_tokens + 100)

@@ -214,6 +214,29 @@ async def test_a_pinned_fact_holds_at_once_even_a_sensitive_one_and_can_be_super
     assert set(listed(await bot.say("/memory", TOMAS))) == {"I am allergic to wasps", "Tomas has moved to Tartu"}
 
 
+async def test_a_pin_that_is_said_again_stays_the_pin_and_lends_its_text_to_nothing(bot, model):
+    await bot.say("/remember I KEEP BEES!!")
+    await bot.go_quiet()
+    model.on_background = digest(facts=[fact("Ines keeps bees", "hobby")])
+    await bot.say("bees are what I keep")
+    assert re.findall(r"^\d+\. (.*) \(.*, (pinned)", (await bot.say("/memory")).text, re.MULTILINE) == [
+        ("I KEEP BEES!!", "pinned")
+    ]
+    await bot.say("/memory delete 1")
+    await bot.say("/confirm")
+    assert "bees!!" not in await bot.everything_stored()
+
+
+@pytest.mark.parametrize("again", ["Ines keeps BEES!!", "Ines keeps bees"])
+async def test_a_fact_without_a_topic_is_not_doubled_and_its_text_is_no_topic(bot, model, again):
+    for text in ("Ines keeps BEES!!", again):
+        model.on_background = digest(facts=[fact(text)])
+        await bot.say("I keep bees")
+        await bot.go_quiet()
+    assert len(listed(await bot.say("/memory"))) == 1
+    assert {bot.db.unseal(topic) for topic in await bot.db.column("SELECT topic FROM facts")} == {""}
+
+
 async def test_a_correction_and_a_deletion_outlive_a_rebuild(bot, model):
     model.on_background = copying(keep="nothing", facts=HOMES)
     await bot.say("I live in Porto", TOMAS)

@@ -81,7 +81,7 @@ class Chat:
         """The shortest that the operator, the chat or the asker chose. 0 keeps for ever."""
         own = self.asker.retention_days if self.asker else None
         chosen = (self.core.settings.memory.retention_days, self.session.options.retention_days, own)
-        return min((days for days in chosen if days), default=0)
+        return people.shortest_retention(*chosen) or 0
 
     @property
     def is_off_record(self) -> bool:

@@ -3,14 +3,23 @@
 import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from storage import messages, replies
+from storage import replies
 from storage.connection import Reader, Row
-from storage.records import AccountId, Message, SessionId
+from storage.records import AccountId
 
 Record = dict[str, Any]
 PAGE_ROWS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Horizon:
+    """The highest ids when an export starts. A later row is left out, as what it names may not have been listed."""
+
+    message_id: int
+    session_id: int
 
 
 async def _pages(db: Reader, select: str, table: str, *arguments: object) -> AsyncIterator[list[Row]]:
@@ -34,8 +43,9 @@ def _record(names: str, values: Sequence[object]) -> Record:
     return dict(zip(names.split(), values, strict=True))
 
 
-async def last_message_id(db: Reader) -> int:
-    return await db.value("SELECT MAX(id) FROM messages") or 0
+async def horizon(db: Reader) -> Horizon:
+    [(message_id, session_id)] = await db.fetch("SELECT (SELECT MAX(id) FROM messages), (SELECT MAX(id) FROM sessions)")
+    return Horizon(message_id or 0, session_id or 0)
 
 
 async def tombstones(db: Reader) -> AsyncIterator[Record]:
@@ -70,10 +80,10 @@ async def spaces(db: Reader) -> AsyncIterator[Record]:
             yield _record("title key owner removed_at", (db.unseal(row[1]), *row[2:]))
 
 
-async def sessions(db: Reader) -> AsyncIterator[Record]:
+async def sessions(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     select = """SELECT s.id, s.title, s.options, s.key, p.key, s.parent_key, s.last_position, s.window_from, s.open_from
-                FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE 1 = 1"""
-    async for page in _pages(db, select, "s"):
+                FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE s.id <= ?"""
+    async for page in _pages(db, select, "s", last.session_id):
         for row in page:
             values = (db.unseal(row[1]), json.loads(row[2]), *row[3:])
             yield _record("title options key space parent last_position window_from open_from", values)
@@ -89,13 +99,13 @@ async def appearances(db: Reader) -> AsyncIterator[Record]:
             yield _record("space account first_at", row)
 
 
-async def all_messages(db: Reader, last_id: int) -> AsyncIterator[Record]:
+async def all_messages(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     """In the order of storing, so that each follows all that it was made from."""
     select = """SELECT m.id, m.text, m.platform_id, s.key, m.position, m.sent_at, a.key, m.kind, m.quotes,
                        parent.position, m.tainted, m.mining
                 FROM messages m JOIN sessions s ON s.id = m.session_id LEFT JOIN accounts a ON a.id = m.account_id
                 LEFT JOIN messages parent ON parent.id = m.parent_id WHERE m.id <= ?"""
-    async for page in _pages(db, select, "m", last_id):
+    async for page in _pages(db, select, "m", last.message_id):
         parts = await _by_first_column(
             db, "SELECT message_id, platform_id FROM message_parts WHERE message_id IN ? ORDER BY platform_id", page
         )
@@ -120,25 +130,25 @@ async def all_messages(db: Reader, last_id: int) -> AsyncIterator[Record]:
             }
 
 
-async def summaries(db: Reader, last_id: int) -> AsyncIterator[Record]:
-    """Tier by tier. One that covers a message after `last_id` is left out, as its source is."""
+async def summaries(db: Reader, last: Horizon) -> AsyncIterator[Record]:
+    """Tier by tier. One that covers a later message is left out, as its source is."""
     select = """SELECT u.id, u.text, s.key, u.tier, u.first_position, u.last_position, u.started_at, u.ended_at
                 FROM summaries u JOIN sessions s ON s.id = u.session_id
-                WHERE u.tier = ? AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id > ?
+                WHERE u.tier = ? AND s.id <= ? AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id > ?
                     AND m.session_id + 0 = u.session_id AND m.position BETWEEN u.first_position AND u.last_position)"""
     for tier in await db.column("SELECT DISTINCT tier FROM summaries ORDER BY tier"):
-        async for page in _pages(db, select, "u", tier, last_id):
+        async for page in _pages(db, select, "u", tier, last.session_id, last.message_id):
             for row in page:
                 text = None if row[1] is None else db.unseal(row[1])
                 yield _record("text session tier first_position last_position started_at ended_at", (text, *row[2:]))
 
 
-async def facts(db: Reader) -> AsyncIterator[Record]:
+async def facts(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     select = """SELECT f.id, f.text, f.topic, a.key, s.key, f.stated_at, f.exclusive, f.importance, f.expires_at,
                        f.pinned, f.shareable
                 FROM facts f JOIN accounts a ON a.id = f.account_id JOIN sessions s ON s.id = f.session_id
-                WHERE 1 = 1"""
-    async for page in _pages(db, select, "f"):
+                WHERE s.id <= ? AND NOT EXISTS (SELECT 1 FROM fact_sources WHERE fact_id = f.id AND message_id > ?)"""
+    async for page in _pages(db, select, "f", last.session_id, last.message_id):
         sources = await _by_first_column(
             db,
             """SELECT x.fact_id, s.key, m.position FROM fact_sources x JOIN messages m ON m.id = x.message_id
@@ -172,29 +182,3 @@ async def usage(db: Reader, account_ids: Collection[AccountId] = ()) -> AsyncIte
                 "day space account model purpose calls prompt_tokens cached_tokens completion_tokens cost",
                 (day, *keys, *map(int, (calls, prompt, cached, completion)), cost),
             )
-
-
-async def sessions_with(db: Reader, account_ids: Collection[AccountId]) -> list[SessionId]:
-    return await db.column("SELECT DISTINCT session_id FROM messages WHERE account_id IN ?", list(account_ids))
-
-
-async def has_other_speakers(db: Reader, session_id: SessionId, account_ids: Collection[AccountId]) -> bool:
-    sql = "SELECT 1 FROM messages WHERE session_id = ? AND account_id IS NOT NULL AND NOT account_id IN ? LIMIT 1"
-    return bool(await db.fetch(sql, session_id, list(account_ids)))
-
-
-async def transcript(
-    db: Reader, session_id: SessionId, *, since: int = 0, account_ids: Collection[AccountId] = ()
-) -> AsyncIterator[Message]:
-    """A session in order. With accounts: only their messages, and the bot's answers to those."""
-    clauses = "m.session_id = ? AND m.sent_at >= ?"
-    arguments: list[object] = [session_id, since]
-    if account_ids:
-        clauses += """ AND COALESCE(m.account_id, (SELECT account_id FROM messages WHERE id = m.parent_id)) IN ?"""
-        arguments.append(list(account_ids))
-    clauses += " AND (m.position, m.id) > (?, ?) ORDER BY m.position, m.id LIMIT ?"
-    after = (-1, 0)
-    while page := await messages.select(db, clauses, *arguments, *after, PAGE_ROWS):
-        for message in page:
-            yield message
-        after = (page[-1].position, page[-1].id)

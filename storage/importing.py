@@ -118,16 +118,9 @@ async def at_positions(db: Reader, session_id: SessionId, positions: Collection[
     return await messages.select(db, "m.session_id = ? AND m.position IN ?", session_id, list(positions))
 
 
-async def note_appearances(tx: Transaction, rows: Iterable[tuple[SpaceId, AccountId, int]]) -> None:
-    await tx.execute_many(
-        """INSERT INTO appearances VALUES (?, ?, ?) ON CONFLICT (account_id, space_id)
-           DO UPDATE SET first_at = excluded.first_at WHERE excluded.first_at < appearances.first_at""",
-        rows,
-    )
-
-
-async def insert(tx: Transaction, rows: Sequence[Placed]) -> None:
-    """Stores the messages outside any episode, so that nothing is summarised unasked."""
+async def insert(tx: Transaction, rows: Sequence[Placed]) -> list[MessageId]:
+    """Stores the messages outside any episode, so that nothing is summarised unasked. Returns their ids, in order."""
+    last_id = await tx.value("SELECT MAX(id) FROM messages") or 0
     stamps = {space_id: await messages.next_stamp(tx, space_id) for space_id in {row.session.space_id for row in rows}}
     await tx.execute_many(
         f"""INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes, text,
@@ -143,13 +136,15 @@ async def insert(tx: Transaction, rows: Sequence[Placed]) -> None:
             for row in rows
         ],
     )  # fmt: skip
+    ids = await tx.column("SELECT id FROM messages WHERE id > ? ORDER BY id", last_id)
+    stored = list(zip(ids, rows, strict=True))
     await tx.execute_many(
-        f"INSERT INTO message_parts VALUES (?, ?, ({_AT_POSITION})) ON CONFLICT DO NOTHING",
-        [(row.session.id, part, row.session.id, row.position) for row in rows for part in row.platform_ids[1:]],
+        "INSERT INTO message_parts VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        [(row.session.id, part, message_id) for message_id, row in stored for part in row.platform_ids[1:]],
     )
     await tx.execute_many(
-        f"INSERT INTO reply_sources VALUES (({_AT_POSITION}), ?, ?, ?, ?, ?)",
-        [(row.session.id, row.position, *columns) for row in rows for columns in replies.packed(row.sources)],
+        "INSERT INTO reply_sources VALUES (?, ?, ?, ?, ?, ?)",
+        [(message_id, *columns) for message_id, row in stored for columns in replies.packed(row.sources)],
     )
     last_positions: dict[SessionId, int] = {}
     for row in rows:
@@ -158,6 +153,7 @@ async def insert(tx: Transaction, rows: Sequence[Placed]) -> None:
         "UPDATE sessions SET last_position = ? WHERE id = ? AND last_position < ?",
         [(position, session_id, position) for session_id, position in last_positions.items()],
     )
+    return ids
 
 
 async def id_at(db: Reader, session_id: SessionId, position: int) -> MessageId | None:

@@ -8,7 +8,7 @@ from hashlib import blake2b
 from storage import backup, migrations, mirror
 from storage.connection import Database, Reader, Row, Transaction
 from storage.errors import StorageError
-from storage.opening import connect, prepare, sqlite_path
+from storage.opening import connect, connect_existing, prepare, sqlite_path
 
 PAGE_ROWS = 1000
 
@@ -20,7 +20,7 @@ async def move(source_url: str, target_url: str, key: str, on_table: Callable[[s
     if sqlite_path(target_url):
         raise StorageError("Name the new database as postgresql://USER@HOST/DATABASE.")
     async with AsyncExitStack() as stack:
-        source = await stack.enter_async_context(backup.existing(source_url))
+        source = await stack.enter_async_context(connect_existing(source_url))
         await source.claim_exclusively()
         await prepare(source, key)
         target = await connect(target_url)

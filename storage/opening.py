@@ -1,5 +1,8 @@
 """Opens a store: connects, checks the key, and brings the schema up to date."""
 
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,6 +11,9 @@ from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
 from storage.sqlite import SQLite
+
+_IN_USE_BYTE = 128
+"""Every process that has a database open in WAL mode holds a shared lock on this byte of its index."""
 
 
 def sqlite_path(url: str) -> Path | None:
@@ -51,3 +57,33 @@ async def prepare(db: Database, key: str) -> None:
         await migrations.migrate(db, migrations.steps())
     db.cipher = cipher_for(await meta.get(db, "cipher") or "", key)  # another process may have made the store first
     await migrations.migrate(db, migrations.steps())
+
+
+@asynccontextmanager
+async def connect_existing(url: str) -> AsyncIterator[Database]:
+    """A bare connection to a store that is already there. Raises StorageError."""
+    if (path := sqlite_path(url)) and not path.is_file():
+        raise StorageError(f"There is no database at {url}. Check storage.url.")
+    db = await connect(url)
+    try:
+        if not await db.has_table("tombstones"):
+            raise StorageError("The database is not one of wellkept's. Check storage.url.")
+        yield db
+    finally:
+        await db.close()
+
+
+def is_open_elsewhere(path: Path) -> bool:
+    """Works on a database that is too damaged to open. Call it while this process does not have it open."""
+    if sys.platform == "win32":
+        return False  # there, a file that is open cannot be replaced
+    import fcntl
+
+    try:
+        with Path(f"{path}-shm").open("rb+") as index:
+            fcntl.lockf(index, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _IN_USE_BYTE)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False

@@ -1,6 +1,6 @@
 """People, their platform accounts, and where each has appeared."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from storage.connection import Reader, Row, Transaction
@@ -10,6 +10,10 @@ _SELECT = """
     SELECT a.id, a.key, a.name, a.greeted, a.unrecorded_until, p.id, p.timezone, p.language, p.retention_days,
            p.opted_out
     FROM accounts a JOIN people p ON p.id = a.person_id
+"""
+_NOTE_APPEARANCE = """
+    INSERT INTO appearances VALUES (?, ?, ?) ON CONFLICT (account_id, space_id)
+    DO UPDATE SET first_at = excluded.first_at WHERE excluded.first_at < appearances.first_at
 """
 
 
@@ -108,13 +112,11 @@ async def unlink(tx: Transaction, account: Account) -> None:
 
 
 async def note_appearance(tx: Transaction, account_id: AccountId, space_id: SpaceId, at: int) -> None:
-    await tx.execute(
-        """INSERT INTO appearances VALUES (?, ?, ?) ON CONFLICT (account_id, space_id)
-           DO UPDATE SET first_at = excluded.first_at WHERE excluded.first_at < appearances.first_at""",
-        space_id,
-        account_id,
-        at,
-    )
+    await tx.execute(_NOTE_APPEARANCE, space_id, account_id, at)
+
+
+async def note_appearances(tx: Transaction, rows: Iterable[tuple[SpaceId, AccountId, int]]) -> None:
+    await tx.execute_many(_NOTE_APPEARANCE, rows)
 
 
 async def first_appearance(db: Reader, account_id: AccountId, space_id: SpaceId) -> int | None:

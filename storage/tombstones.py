@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 from storage.connection import Reader, Transaction
+from storage.sessions import private_space_key
 
 BOT_KEY = "bot"
 _COLUMNS = "space_key, session_key, account_key, platform_id, first_at, last_at"
@@ -19,6 +20,12 @@ class Tombstone:
     platform_id: str | None
     first_at: int
     last_at: int
+
+
+def forgotten_accounts(stones: Iterable[Tombstone]) -> set[str]:
+    """The keys of those who had everything erased. Only that takes an account's private space along with its words."""
+    wipes = {(s.space_key, s.account_key) for s in stones if not (s.session_key or s.platform_id or s.first_at)}
+    return {key for space, key in wipes if key and not space and (private_space_key(key), None) in wipes}
 
 
 async def add(tx: Transaction, tombstones: Iterable[Tombstone]) -> None:

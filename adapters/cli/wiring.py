@@ -15,9 +15,9 @@ from adapters.cli.printing import note
 from bot.core import Core, open_core
 from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
-from storage import backup, migrations
+from storage import migrations
 from storage.connection import Database
-from storage.opening import connect, sqlite_path
+from storage.opening import connect, connect_existing, sqlite_path
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ def with_core(
 
     async def run(settings: Settings) -> T:
         if if_missing == "refuse":
-            async with backup.existing(settings.database_url):
+            async with connect_existing(settings.database_url):
                 pass
         elif if_missing == "show_empty" and not await has_store(settings):
             from bot.comparison.replay import scratch_core

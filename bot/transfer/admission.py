@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bot.clock import DAY_SECONDS
 from bot.core import Core
 from bot.transfer.chats import FOREIGN, ExportedChat, Skip
-from storage import importing, sessions, tombstones
+from storage import importing, people, sessions, tombstones
 from storage.connection import Reader
 from storage.records import Account, Session
 from storage.tombstones import BOT_KEY, Tombstone
@@ -35,9 +35,7 @@ class Graveyard:
         self._spaces: set[str | None] = set()
         self._ids: set[tuple[str, str]] = set()
         self._seconds: set[tuple[str, str, int]] = set()
-        self._spans: defaultdict[str | None, defaultdict[str | None, list[Tombstone]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self._spans: dict[str | None, dict[str | None, list[Tombstone]]] = {}
 
     async def refresh(self, db: Reader) -> None:
         """Call it in the transaction that stores, so that an erasure made during the import counts."""
@@ -84,7 +82,9 @@ class Graveyard:
 
     def has_wiped(self, account_key: str) -> bool:
         """Whether the person had everything about them erased."""
-        return account_key in self._spans.get(None, ())
+        everywhere = self._spans.get(None, {}).get(account_key, [])
+        in_private = self._spans.get(sessions.private_space_key(account_key), {}).get(None, [])
+        return account_key in tombstones.forgotten_accounts([*everywhere, *in_private])
 
     def _add(self, stone: Tombstone) -> None:
         self._spaces.add(stone.space_key)
@@ -93,7 +93,7 @@ class Graveyard:
         if stone.space_key and stone.account_key and stone.first_at == stone.last_at:
             self._seconds.add((stone.space_key, stone.account_key, stone.first_at))
         elif not stone.platform_id:
-            self._spans[stone.space_key][stone.account_key].append(stone)
+            self._spans.setdefault(stone.space_key, {}).setdefault(stone.account_key, []).append(stone)
 
 
 class Copies:
@@ -128,11 +128,11 @@ def refusal(core: Core, session: Session | None, accounts: Collection[Account], 
     """What the choices of the operator, the chat and these people say against a message."""
     if any(account.opted_out for account in accounts):
         return Skip.OPTED_OUT
-    periods = (
+    days = people.shortest_retention(
         core.settings.memory.retention_days,
         session.options.retention_days if session else None,
         *(account.retention_days for account in accounts),
     )
-    if any(days and sent_at < core.clock.now() - days * DAY_SECONDS for days in periods):
+    if days and sent_at < core.clock.now() - days * DAY_SECONDS:
         return Skip.EXPIRED
     return None

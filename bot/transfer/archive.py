@@ -18,6 +18,7 @@ VERSION = 1
 Key = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Count = Annotated[int, Field(ge=0, le=END_OF_TIME)]
 Time = Annotated[int, Field(ge=0, lt=253_402_214_400)]  # the last day of the year 9999
+Bound = Annotated[int, Field(ge=-END_OF_TIME, le=END_OF_TIME)]  # a span may be asked for with any dates
 Days = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -30,8 +31,8 @@ class Tombstone(Record):
     session: Key | None
     account: Key | None
     platform_id: Key | None
-    first_at: Annotated[int, Field(ge=-END_OF_TIME, le=END_OF_TIME)]
-    last_at: Count
+    first_at: Bound
+    last_at: Bound
 
 
 class Account(Record):

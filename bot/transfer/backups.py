@@ -14,10 +14,11 @@ from bot.settings import Settings
 from bot.transfer import set_asides
 from bot.transfer.encryption import bring_under_key
 from bot.transfer.files import database_file, new_file, put_in_place, refuse_blank_over
-from storage import backup, jobs, migrations, mirror, tombstones
-from storage.backup import Wishes
+from storage import backup, jobs, migrations, mirror, restoring, tombstones
 from storage.connection import Database
 from storage.errors import BusyError, FullError, StorageError
+from storage.opening import connect_existing, is_open_elsewhere
+from storage.restoring import Wishes
 
 _SQLITE_MARK = b"SQLite format 3\0"
 
@@ -32,7 +33,7 @@ class Restored:
 
 async def back_up(settings: Settings, path: Path, *, overwrite: bool = False) -> None:
     """It takes no key: what is sealed stays sealed."""
-    async with backup.existing(str(database_file(settings))) as db:
+    async with connect_existing(str(database_file(settings))) as db:
         await refuse_blank_over(db, path)
         with new_file(settings, path, overwrite=overwrite) as partial:
             await backup.copy(db, partial)
@@ -59,12 +60,12 @@ async def restore(settings: Settings, path: Path, clock: Clock) -> Restored:
 
 async def _claim(claim: AsyncExitStack, database: Path) -> Wishes | None:
     """Keeps others out of the current store, and reads it. None if it is missing or damaged."""
-    if backup.is_open_elsewhere(database):
+    if is_open_elsewhere(database):
         raise BusyError(f"{database} is in use. Stop the bot and the console, then try again.")
     try:
-        db = await claim.enter_async_context(backup.existing(str(database)))
+        db = await claim.enter_async_context(connect_existing(str(database)))
         await db.claim_exclusively()
-        wishes = await backup.wishes(db)
+        wishes = await restoring.wishes(db)
     except BusyError:
         raise
     except StorageError:
@@ -98,7 +99,7 @@ async def _check(settings: Settings, staged: Path, path: Path, clock: Clock) -> 
     damaged = OperatorError(f"{path} is damaged, cut off, or not one of wellkept's backups. Try an earlier one.")
     async with AsyncExitStack() as stack:
         try:
-            db = await stack.enter_async_context(backup.existing(str(staged)))
+            db = await stack.enter_async_context(connect_existing(str(staged)))
             if not await backup.is_intact(db):
                 raise damaged
         except FullError:
@@ -116,20 +117,20 @@ async def _catch_up(settings: Settings, staged: Path, wishes: Wishes | None, clo
     async with open_core(settings.model_copy(update={"storage": storage}), clock) as core:
         had = {tombstone for _, tombstone in await tombstones.after(core.db, 0)}
         async with core.db.transaction() as tx:
-            await backup.drop_work_in_progress(tx)
+            await restoring.drop_work_in_progress(tx)
             if wishes:
-                await backup.take_over(tx, wishes)
+                await restoring.take_over(tx, wishes)
         new = [tombstone for tombstone in stones if tombstone not in had]
         receipt = await erasure.reapply(core, new)
-        wiped = {stone.account_key for stone in new if stone.account_key and not (stone.space_key or stone.session_key)}
+        wiped = tombstones.forgotten_accounts(new)
         await erasure.erase(
-            core, selection=erasure.Selection(account_ids=await backup.without_messages(core.db, wiped))
+            core, selection=erasure.Selection(account_ids=await restoring.without_messages(core.db, wiped))
         )
         await erase_expired(core)  # retention leaves no tombstones
         erased = receipt.messages + receipt.replies
         await audit.record(core, "cli", "restore", "bot", f"erased again: {erased:,}")
         async with core.db.transaction() as tx:
-            await backup.mirror_again(tx)
+            await restoring.mirror_again(tx)
         await core.db.scrub()
     return erased
 

@@ -5,10 +5,11 @@ from contextlib import suppress
 from bot import work
 from bot.errors import OperatorError
 from bot.settings import Settings
-from storage import backup, jobs, meta, rekey
+from storage import jobs, meta, rekey
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
+from storage.opening import connect_existing
 
 OLD_KEY = "WELLKEPT_OLD_KEY"
 
@@ -17,7 +18,7 @@ async def encrypt(settings: Settings, now: float) -> bool:
     """False if the store already had this key. Raises OperatorError or StorageError, having changed nothing."""
     if not settings.encryption_key:
         raise OperatorError("Set WELLKEPT_KEY to the new key, in the environment or in .env, and keep a copy of it.")
-    async with backup.existing(settings.database_url) as db:
+    async with connect_existing(settings.database_url) as db:
         await db.claim_exclusively()
         changed = await bring_under_key(db, settings, now)
         await db.scrub()  # also when nothing changed: an earlier run may have been killed before this

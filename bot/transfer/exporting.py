@@ -10,17 +10,17 @@ from storage.connection import Reader
 
 async def write_export(db: Reader, file: IO[str]) -> int:
     """Returns the number of messages. The bot may run meanwhile: what it stores after the start is left out."""
-    last_id = await exporting.last_message_id(db)
+    last = await exporting.horizon(db)
     sections: dict[type[archive.Record], AsyncIterator[exporting.Record]] = {
         # First, so that a message that is erased during the export is never listed beside its own tombstone.
         archive.Tombstone: exporting.tombstones(db),
         archive.Person: exporting.people(db),
         archive.Space: exporting.spaces(db),
-        archive.Session: exporting.sessions(db),
+        archive.Session: exporting.sessions(db, last),
         archive.Appearance: exporting.appearances(db),
-        archive.Message: exporting.all_messages(db, last_id),
-        archive.Summary: exporting.summaries(db, last_id),
-        archive.Fact: exporting.facts(db),
+        archive.Message: exporting.all_messages(db, last),
+        archive.Summary: exporting.summaries(db, last),
+        archive.Fact: exporting.facts(db, last),
         archive.AccessRule: exporting.access_rules(db),
         archive.Usage: exporting.usage(db),
     }

@@ -198,7 +198,7 @@ class _Writer:
             # A name that the bot already has is newer than an export's.
             if key not in self._accounts or (line.name and not self._accounts[key].name):
                 self._accounts[key] = await people.ensure(tx, key, line.name)
-        await importing.note_appearances(
+        await people.note_appearances(
             tx, [(session.space_id, self._accounts[key].id, line.sent_at) for key, line in firsts.items()]
         )
 

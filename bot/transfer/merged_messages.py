@@ -47,6 +47,8 @@ class Merged:
     """Left out, or changed in the store since. No summary or fact may come from these."""
     erased: _Marks = field(default_factory=_Marks)
     """Those of them that somebody wanted gone. No reply that drew on these may come in either."""
+    vetoed: set[int] = field(default_factory=set)
+    """The store already has these, and a fact from each was deleted there. It may be any of the export's."""
     _moved: _Marks = field(default_factory=_Marks)
     _moved_to: dict[int, int] = field(default_factory=dict)
 
@@ -128,18 +130,18 @@ class MessageMerger:
                     self._report.skipped[skip] += 1
                 else:
                     new.append((record, await self._place(tx, record, account, here, own_terms)))
-            await importing.insert(tx, [row for _, row in new])
-            for record, row in new:
-                await _add_reminders(tx, row, record.reminders)
+            ids = await importing.insert(tx, [row for _, row in new])
+            for message_id, (record, row) in zip(ids, new, strict=True):
+                await _add_reminders(tx, row.session, message_id, record.reminders)
         self._report.stored += len(new)
 
     async def intact_sources(self, db: Reader, references: Sequence[archive.Reference]) -> list[MessageId]:
-        """Empty unless the store has every one of them as the export does."""
+        """Of a fact. Empty unless the store has every one of them as the export does."""
         found = []
         for reference in references:
             merged, position = self.merged(reference.session), reference.position
             stored = await importing.id_at(db, merged.session.id, merged.position(position))
-            if not stored or merged.unfit.any_within(position, position):
+            if not stored or position in merged.vetoed or merged.unfit.any_within(position, position):
                 return []
             found.append(stored)
         return found
@@ -163,8 +165,10 @@ class MessageMerger:
         if twin := here.twin(record, ids, account):
             if record.kind is not Kind.CORRECTION:
                 merged.place(position, twin.position)
-            edited, vetoed = twin.text != record.text, twin.mining is Mining.VETOED and twin.mining != record.mining
-            if edited or vetoed or twin.tainted > record.tainted:
+            if twin.mining is Mining.VETOED:
+                merged.vetoed.add(position)
+            edited = twin.text != record.text
+            if edited or twin.tainted > record.tainted:
                 merged.spoil(position, erased=edited)
             return Skip.STORED
         session, parent = merged.session, record.parent_position
@@ -215,12 +219,12 @@ class MessageMerger:
         return "" if self.merged(record.session).session.key == record.session else record.session + MOVED_MARK
 
 
-async def _add_reminders(tx: Transaction, row: Placed, records: Sequence[archive.Reminder]) -> None:
-    if records and (message_id := await importing.id_at(tx, row.session.id, row.position)):
-        kind = work.REMIND.format(platform=row.session.key.partition(":")[0])
-        for record in records:
-            reminder_id = await reminders.add(tx, message_id, record.due_at, record.text, record.language)
-            await jobs.request(tx, kind, reminder_id, record.due_at)
+async def _add_reminders(
+    tx: Transaction, session: Session, message_id: MessageId, records: Sequence[archive.Reminder]
+) -> None:
+    for record in records:
+        reminder_id = await reminders.add(tx, message_id, record.due_at, record.text, record.language)
+        await jobs.request(tx, work.REMIND.format(platform=session.key.partition(":")[0]), reminder_id, record.due_at)
 
 
 def _spare_id(record: archive.Message) -> str:

@@ -154,7 +154,7 @@ class _Merger:
             await facts.add(tx, account.id, self._messages.merged(record.session).session.id, claim, message_ids)
 
     async def _add_rule(self, tx: Transaction, record: archive.AccessRule) -> None:
-        if not await access.rules(tx, [record.key]):
+        if (await access.rules(tx, [record.key])).get(record.key) in (None, access.TOLD):
             await access.set_rule(tx, record.key, record.rule)
             if record.rule == access.OPERATOR:
                 self._report.notes.add(f"The export has made {record.key} an operator of this bot.")

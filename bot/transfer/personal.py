@@ -14,7 +14,7 @@ from bot.clock import day, days, minute
 from bot.core import Core
 from bot.language import N_, _
 from bot.platform import File
-from storage import exporting, facts, people, reminders, sessions, summaries
+from storage import exporting, facts, people, reminders, sessions, summaries, transcripts
 from storage.exporting import Record
 from storage.records import Account, AccountId, Audience, Session
 
@@ -69,11 +69,11 @@ async def _about_person(core: Core, account: Account) -> AsyncIterator[_Item]:
         yield _Item("usage", row, _("{day} {model}, calls: {calls}, tokens: {tokens}").format(tokens=tokens, **row))
     private = (await sessions.private_audience(db, account.person_id)).session_ids
     # An imported chat with somebody else may be in their private space too.
-    alone = {session_id for session_id in private if not await exporting.has_other_speakers(db, session_id, ids)}
+    alone = {session_id for session_id in private if not await transcripts.has_other_speakers(db, session_id, ids)}
     for session in await sessions.by_ids(db, alone):
         async for item in _summaries(core, session, zone):
             yield item
-    for session in await sessions.by_ids(db, {*alone, *await exporting.sessions_with(db, ids)}):
+    for session in await sessions.by_ids(db, {*alone, *await transcripts.sessions_with(db, ids)}):
         async for item in _messages(core, session, zone, account_ids=() if session.id in alone else ids):
             yield item
 
@@ -102,7 +102,7 @@ async def _messages(
 ) -> AsyncIterator[_Item]:
     # The title of somebody else's private chat is theirs.
     title = "" if account_ids and session.owner_id not in (None, *account_ids) else session.title
-    async for message in exporting.transcript(core.db, session.id, since=since, account_ids=account_ids):
+    async for message in transcripts.read(core.db, session.id, since=since, account_ids=account_ids):
         speaker = message.speaker if message.account_id else None
         record = {"session": session.key, "sent_at": _iso(message.sent_at), "speaker": speaker, "kind": message.kind}
         text = f"{minute(message.sent_at, zone)} {_('Bot') if speaker is None else speaker}: {message.text}"

@@ -12,7 +12,7 @@ from bot.core import open_core
 from bot.recall import terms
 from bot.settings import Settings
 from bot.transfer.exporting import write_export
-from storage import messages, people, sessions
+from storage import facts, messages, people, sessions
 from storage.records import Kind
 from tests.cli.conftest import logging_as_it_was, wellkept  # noqa: F401
 from tests.transfer.samples import BOT, T0
@@ -68,9 +68,20 @@ class Store:
         await erasure.erase(self.core, selection=erasure.Selection(chosen))
 
     async def wipe(self, **whose):
-        account = await people.find(self.db, whose["account"]) if whose.keys() == {"account"} else None
-        selection = erasure.Selection(spans=[erasure.wipe(**whose)], account_ids=[account.id] if account else [])
+        """An account alone is wiped as by /forget me."""
+        spans, account = [erasure.wipe(**whose)], None
+        if whose.keys() == {"account"}:
+            spans.append(erasure.wipe(space=sessions.private_space_key(whose["account"])))
+            account = await people.find(self.db, whose["account"])
+        selection = erasure.Selection(spans=spans, account_ids=[account.id] if account else [])
         await erasure.erase(self.core, selection=selection)
+
+    async def facts(self):
+        """By their texts."""
+        return {f.claim.text: f for f in await facts.by_ids(self.db, await self.db.column("SELECT id FROM facts"))}
+
+    async def delete_fact(self, text):
+        await erasure.erase(self.core, selection=erasure.Selection(fact_ids=[(await self.facts())[text].id]))
 
     async def messages(self):
         return await messages.select(self.db, "1 = 1 ORDER BY m.session_id, m.position, m.id")

@@ -50,3 +50,11 @@ async def fill(store):
         await reminders.add(tx, pills, T0 + 10**8, "Buy Zolvarin", "zh")
         await access.set_rule(tx, TOMAS, access.BLOCKED)
         await usage.add(tx, "2023-11-14", private.space_id, ines.id, "m", "reply", usage.Spent(2, 100, 50, 10, 0.25))
+
+
+async def three_facts_from_one_message(store):
+    said = await store.hear(INES, INES, "I have a cat, a dog and a hen", T0, "1")
+    async with store.db.transaction() as tx:
+        [message] = await messages.by_ids(tx, [said])
+        for pet in ("cat", "dog", "hen"):
+            await facts.add(tx, message.account_id, message.session_id, Claim(pet, T0, shareable=True), [said])

@@ -14,7 +14,7 @@ from bot.transfer import backups
 from bot.transfer.set_asides import remove_expired_set_asides
 from storage import access, backup, facts, people, sessions
 from storage.errors import BusyError, StorageError
-from storage.records import Options
+from storage.records import Mining, Options
 from tests.transfer import history
 from tests.transfer.samples import INES, SUPERGROUP, T0, TOMAS
 
@@ -122,6 +122,34 @@ async def test_the_more_private_choice_outlives_a_restore(store, tmp_path):
     assert (ines.opted_out, other.opted_out, ines.retention_days) == (True, False, 200)
     assert await access.keys_with(store.db, access.BLOCKED) == [TOMAS, "telegram:3"]
     assert (await sessions.find(store.db, INES)).options == Options(strategy="window", persona="Be a pirate")
+
+
+async def test_a_restore_undoes_no_unsharing_no_private_mode_and_no_end_of_always_answering(store, tmp_path):
+    await history.three_facts_from_one_message(store)
+    session, ines = await sessions.find(store.db, INES), await people.find(store.db, INES)
+    async with store.db.transaction() as tx:
+        await sessions.set_option(tx, session.id, "always_answer", True)
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    async with store.db.transaction() as tx:
+        await sessions.set_option(tx, session.id, "always_answer", False)
+        await facts.set_shareable(tx, [(await store.facts())["dog"].id], False)
+        await people.set_unrecorded_until(tx, ines.person_id, T0 * 2)
+    await restore(store, path)
+    assert [text for text, fact in (await store.facts()).items() if fact.claim.shareable] == ["cat", "hen"]
+    assert (await sessions.find(store.db, INES)).options == Options()
+    assert (await people.find(store.db, INES)).unrecorded_until == T0 * 2
+
+
+@pytest.mark.parametrize(("before", "left"), [([], ["cat", "hen"]), (["cat"], ["hen"])])
+async def test_a_restore_deletes_again_just_the_facts_that_were_deleted(store, tmp_path, before, left):
+    await history.three_facts_from_one_message(store)
+    for text in before:
+        await store.delete_fact(text)
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    await store.delete_fact("dog")
+    await restore(store, path)
+    assert list(await store.facts()) == left
+    assert [message.mining for message in await store.messages()] == [Mining.VETOED]
 
 
 async def test_restore_refuses_while_the_bot_runs(store, saved):

@@ -13,7 +13,7 @@ from storage import access, exporting, facts, jobs, people, reminders, sessions,
 from storage import erasure as rules
 from storage.records import Kind, Options
 from tests.transfer import history
-from tests.transfer.samples import INES, T0
+from tests.transfer.samples import INES, T0, TOMAS
 from tests.transfer.test_formats import saved_in_other_ways
 
 NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled"}
@@ -137,3 +137,31 @@ async def test_an_import_names_the_operators_that_it_makes(store, new_store):
     other, export = await new_store(), (await store.export()).encode()
     assert (await other.load(export)).notes == {"The export has made telegram:8 an operator of this bot."}
     assert (await other.load(export)).notes == set()
+
+
+async def test_a_second_fact_that_was_deleted_from_a_kept_message_stays_out(store, new_store):
+    await history.three_facts_from_one_message(store)
+    await store.delete_fact("cat")
+    export = (await store.export()).encode()
+    await store.delete_fact("dog")
+    for target, left in ((store, ["hen"]), (await new_store(), ["dog", "hen"])):
+        await target.load(export)
+        assert list(await target.facts()) == left
+
+
+async def test_having_told_a_stranger_their_id_does_not_keep_their_rule_out(new_store, export):
+    other = await new_store()
+    async with other.db.transaction() as tx:
+        await access.set_rule(tx, TOMAS, access.TOLD)
+    await other.load(export)
+    assert await access.keys_with(other.db, access.BLOCKED) == [TOMAS]
+
+
+@pytest.mark.parametrize("dates", [{}, {"until": T0 - 1}, {"since": T0 + 9000}])
+async def test_only_a_full_wipe_keeps_a_persons_traces_out(new_store, export, dates):
+    other = await new_store()
+    await other.wipe(account=INES, **dates)
+    await other.load(export)
+    content = json.loads(await other.export())
+    name, title = (await people.find(other.db, INES)).name, (await sessions.find(other.db, INES)).title
+    assert [bool(trace) for trace in (content["usage"], content["appearances"], name, title)] == [bool(dates)] * 4

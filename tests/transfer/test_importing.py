@@ -259,6 +259,15 @@ async def test_what_was_said_under_private_stays_out(store):
     assert (await store.texts(), report.skipped[Skip.PRIVATE]) == (["open", "open again"], 2)
 
 
+@pytest.mark.parametrize(
+    "commands", [["/private #120"], ["/private 120", "/private 0"], ["/private 120", "/private x"]]
+)
+async def test_private_lasts_as_long_as_the_bot_made_it(store, commands):
+    talk = [*enumerate(commands), (7000, "secret"), (7400, "open")]
+    await store.load(basic_group(*(said(n, 1, text, at=T0 + at) for n, (at, text) in enumerate(talk))))
+    assert await store.texts() == ["open"]
+
+
 async def test_opt_outs_and_retention_hold(new_store):
     store = await new_store(memory={"retention_days": 200})
     await store.choose(INES, "opted_out", 1)

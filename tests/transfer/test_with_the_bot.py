@@ -3,8 +3,12 @@
 import io
 import json
 
+import pytest
+
 from adapters.importers.formats import import_files
 from bot.transfer.exporting import write_export
+from storage import exporting
+from tests.digests import digest, fact
 from tests.support import GROUP, INES, TOMAS
 from tests.transfer.samples import said, telegram
 
@@ -24,10 +28,57 @@ async def test_a_store_that_the_bot_filled_moves_whole(bot, new_store):
         await bot.say(text)
     await bot.go_quiet()
     await bot.forget("Zolvarin")
+    content = await assert_it_moves_whole(bot, new_store)
+    assert [name for name in ("tombstones", "messages", "summaries", "facts", "usage") if not content[name]] == []
+
+
+async def assert_it_moves_whole(bot, new_store):
     await bot.settle()
     await write_export(bot.db, file := io.StringIO())
-    content = json.loads(file.getvalue())
-    assert [name for name in ("tombstones", "messages", "summaries", "facts", "usage") if not content[name]] == []
     empty = await new_store()
-    await empty.load(content)
+    await empty.load(content := json.loads(file.getvalue()))
     assert await empty.export() == file.getvalue()
+    return content
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+async def test_a_correction_moves_with_its_own_sources(bot, new_store, forgotten):
+    await bot.say("I play the oboe")
+    await bot.say("I take Zolvarin")
+    await bot.go_quiet()
+    await bot.say("/admin correct it is a cor anglais")
+    if forgotten:
+        await bot.forget("Zolvarin")
+    content = await assert_it_moves_whole(bot, new_store)
+    assert [len(message["sources"]) for message in content["messages"] if message["kind"] == "correction"] == [1]
+
+
+async def test_dates_before_1970_do_not_stop_an_export(bot, model, new_store):
+    model.on_background = digest(facts=[fact("Ines plays the oboe", expires="1960-01-01")])
+    await bot.say("I play the oboe")
+    await bot.go_quiet()
+    await bot.say("/admin erase 1926-03-01")
+    await bot.say("/confirm")
+    content = await assert_it_moves_whole(bot, new_store)
+    assert (len(content["tombstones"]), len(content["facts"])) == (1, 1)
+
+
+@pytest.mark.parametrize("section", ["people", "spaces", "sessions", "all_messages", "summaries", "facts"])
+async def test_a_chat_that_starts_during_an_export_is_left_out(bot, new_store, monkeypatch, section):
+    await bot.say("/remember I play the oboe")
+    read = getattr(exporting, section)
+
+    async def interrupted(*arguments):
+        for sender in (INES, TOMAS):
+            await bot.say("/remember I keep bees", sender)
+        async for record in read(*arguments):
+            yield record
+
+    with monkeypatch.context() as patch:
+        patch.setattr(exporting, section, interrupted)
+        await write_export(bot.db, file := io.StringIO())
+    empty = await new_store()
+    await empty.load(json.loads(file.getvalue()))
+    moved = json.loads(await empty.export())
+    assert [record["key"] for record in moved["sessions"]] == ["telegram:101"]
+    assert [record["text"] for record in moved["facts"]] == ["I play the oboe"]

@@ -14,6 +14,10 @@ NONCE_BYTES = 12
 MIN_KEY_CHARS = 16
 
 
+class DamagedHeaderError(StorageError):
+    """No key would help."""
+
+
 class Cipher:
     """Leaves values as they are: the cipher of a store without a key."""
 
@@ -29,7 +33,7 @@ class Cipher:
 
 class _Aes(Cipher):
     def __init__(self, key: str, salt: bytes) -> None:
-        self._aes = AESGCM(Scrypt(salt=salt, length=32, n=2**14, r=8, p=1).derive(key.encode()))
+        self._aes = AESGCM(Scrypt(salt=salt, length=32, n=2**14, r=8, p=1).derive(key.encode(errors="surrogateescape")))
         self.header = json.dumps({"salt": b64encode(salt).decode(), "check": b64encode(self.seal(b"")).decode()})
 
     def seal(self, value: bytes) -> bytes:
@@ -59,11 +63,19 @@ def cipher_for(header: str, key: str) -> Cipher:
         return Cipher()
     if not key:
         raise StorageError("The store is encrypted. Set WELLKEPT_KEY to its key, in the environment or in .env.")
-    saved = json.loads(header)
-    cipher = _Aes(key, b64decode(saved["salt"]))
+    salt, check = _read_header(header)
+    cipher = _Aes(key, salt)
     try:
-        cipher.unseal(b64decode(saved["check"]))
+        cipher.unseal(check)
     except StorageError:
         raise StorageError("WELLKEPT_KEY is not this store's key. Set the right one; nothing was changed.") from None
     cipher.header = header
     return cipher
+
+
+def _read_header(header: str) -> tuple[bytes, bytes]:
+    try:
+        saved = json.loads(header)
+        return b64decode(saved["salt"], validate=True), b64decode(saved["check"], validate=True)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise DamagedHeaderError("The store's record of its encryption is damaged. Restore a backup.") from None

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from dataclasses import astuple
 from pathlib import Path
 
@@ -10,7 +11,10 @@ from storage import meta, tombstones
 from storage.connection import Database
 from storage.errors import StorageError
 from storage.opening import sqlite_path
+from storage.records import END_OF_TIME
 from storage.tombstones import Tombstone
+
+_UNSTORABLE = re.compile(r"[\ud800-\udfff]")
 
 
 def path_for(database_url: str) -> Path | None:
@@ -46,13 +50,15 @@ async def sync(db: Database, database_url: str) -> None:
 
 
 def _parse(line: bytes) -> Tombstone | None:
-    """None for a line that a crash cut short. Its tombstone was not marked as mirrored, so it follows whole."""
+    """None for a damaged line. One that a crash cut short was not marked as mirrored, so it follows whole."""
     try:
-        *keys, first_at, last_at = json.loads(line)
-        space, session, account, platform_id = (None if key is None else str(key) for key in keys)
-        return Tombstone(space, session, account, platform_id, int(first_at), int(last_at))
-    except (ValueError, TypeError, OverflowError, RecursionError):
+        space, session, account, platform_id, first_at, last_at = json.loads(line)
+    except (ValueError, TypeError, RecursionError):
         return None
+    keys = (space, session, account, platform_id)
+    has_keys = all(key is None or (isinstance(key, str) and not _UNSTORABLE.search(key)) for key in keys)
+    has_times = all(type(at) is int and abs(at) <= END_OF_TIME for at in (first_at, last_at))
+    return Tombstone(*keys, first_at, last_at) if has_keys and has_times else None
 
 
 def _append(path: Path, new: list[Tombstone]) -> None:

@@ -6,7 +6,7 @@ from bot import work
 from bot.errors import OperatorError
 from bot.settings import Settings
 from storage import jobs, meta, rekey
-from storage.cipher import cipher_for, new_cipher
+from storage.cipher import DamagedHeaderError, cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
 from storage.opening import connect_existing
@@ -36,6 +36,8 @@ async def bring_under_key(db: Database, settings: Settings, now: float) -> bool:
         return False
     try:
         db.cipher = cipher_for(header, settings.secret(OLD_KEY) if header else "")
+    except DamagedHeaderError:
+        raise
     except StorageError:
         raise OperatorError(
             f"The data is encrypted with another key than WELLKEPT_KEY. Set {OLD_KEY} to that key; nothing was changed."

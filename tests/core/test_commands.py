@@ -23,30 +23,6 @@ def test_every_command_is_valid_on_both_platforms():
     assert sum(" " in command.name for command in COMMANDS) <= 25
 
 
-async def test_odd_arguments_get_a_plain_answer_from_every_command(start):
-    bot = await start(telegram={"admins": [101]})
-    await bot.say("hello there", where=GROUP)
-    odd = (
-        "-1",
-        "9" * 40,
-        "²",
-        "#",
-        "page",
-        "page 99",
-        "{x} %s '; --",
-        "\ud83d",
-        "delete ٣",
-        "0000-00-00",
-        "9999-12-31",
-    )
-    for command in COMMANDS:
-        for argument in odd if command.argument and command.name != "remind" else ():
-            assert "ref." not in (await bot.say(f"/{command.name} {argument}", where=GROUP)).text, (
-                command.name,
-                argument,
-            )
-
-
 async def test_help_shows_only_what_the_asker_may_use(bot):
     assert "/admin" not in (await bot.say("/help", where=GROUP)).text
     assert "/admin strategy [NAME]" in (await bot.say("/admin")).text

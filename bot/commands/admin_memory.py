@@ -8,7 +8,8 @@ from bot import curation, intake
 from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, Rights, first_word, number
 from bot.commands.figures import counts_line, failure_lines, usage_lines
-from bot.erasure.preview import Proposal, offer, withdraw
+from bot.erasure.pending import Proposal, withdraw
+from bot.erasure.preview import offer
 from bot.errors import RefusedError
 from bot.language import N_, _, ngettext
 from bot.platform import Reply

@@ -7,7 +7,7 @@ from bot import curation, intake, work
 from bot.chat import Chat
 from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, first_word, number
-from bot.erasure import preview, proposals
+from bot.erasure import pending, proposals
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.memory import episodes
@@ -37,7 +37,7 @@ async def memory(call: Call) -> Reply:
     if action not in ("delete", "correct", "share", "unshare"):
         raise RefusedError(_how_to())
     if action == "delete":
-        await preview.withdraw(call.asker)
+        await pending.withdraw(call.asker)
     written, text = first_word(rest)
     fact_id = number(written)
     known, _caught_up = await own_facts(call, catch_up=False)

@@ -4,7 +4,7 @@ from bot import codes
 from bot.commands import retention
 from bot.commands.command import Argument, Call, Command
 from bot.core import Core
-from bot.erasure import preview
+from bot.erasure import pending
 from bot.errors import RefusedError
 from bot.language import N_, _
 from bot.phrases import listed
@@ -68,7 +68,7 @@ async def _consequences(core: Core, *pair: Account) -> list[str]:
 
 async def unlink(call: Call) -> Reply:
     core, asker = call.core, call.asker
-    await preview.withdraw(asker)
+    await pending.withdraw(asker)
     async with core.db.transaction() as tx:
         linked = await people.accounts_of(tx, asker.account.person_id)
         if len(linked) < 2:

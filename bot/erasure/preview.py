@@ -1,59 +1,35 @@
-"""What would be forgotten, shown before it is. A preview is stored as ids, and is read afresh each time it is shown."""
+"""What would be forgotten, shown before it is. A preview is read afresh each time it is shown."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
 
 from bot import audit
 from bot.asker import Asker
 from bot.clock import day
-from bot.erasure.operation import Receipt, Selection, erase, resolve, wipe
+from bot.erasure import pending
+from bot.erasure.operation import Receipt, erase, resolve
+from bot.erasure.pending import Proposal
 from bot.errors import RefusedError
 from bot.language import _, ngettext
 from bot.phrases import excerpt, listed, speaker
 from bot.platform import Button, Reply
-from storage import facts, listings, messages, sessions
-from storage.records import AccountId, FactId, MessageId, SessionId
+from storage import facts, messages, sessions
 
-KIND = "preview"
-MINUTES = 15
 PAGE = 8
-
-
-@dataclass(slots=True)
-class Proposal:
-    choices: list[MessageId] = field(default_factory=list)
-    """The messages that are listed, to be ticked or not."""
-    ticked: list[MessageId] = field(default_factory=list)
-    fixed: list[MessageId] = field(default_factory=list)
-    spans: list[dict[str, Any]] = field(default_factory=list)
-    """Arguments for `wipe`."""
-    fact_ids: list[FactId] = field(default_factory=list)
-    account_ids: list[AccountId] = field(default_factory=list)
-    as_admin_of: SessionId | None = None
-
-    def selection(self) -> Selection:
-        spans = [wipe(**span) for span in self.spans]
-        return Selection({*self.ticked, *self.fixed}, spans, self.fact_ids, self.account_ids)
 
 
 async def offer(asker: Asker, proposal: Proposal, scope: str = "") -> Reply:
     """Replaces the asker's earlier preview. `scope` is a sentence on what a wipe covers."""
-    core = asker.core
-    async with core.db.transaction() as tx:
-        expires_at = int(core.clock.now()) + MINUTES * 60
-        preview_id = await listings.put(tx, asker.account.id, KIND, asdict(proposal), expires_at)
+    preview_id = await pending.put(asker, proposal)
     return await _show(asker, preview_id, proposal, page=0, scope=scope, replaces=False)
 
 
 async def pick(asker: Asker, preview_id: int | None, numbers: Sequence[int], page: int | None) -> Reply:
     """Ticks or unticks choices, which are numbered from 1."""
-    preview_id, proposal = await _pending(asker, preview_id)
+    preview_id, proposal = await pending.get(asker, preview_id)
     if not all(0 < number <= len(proposal.choices) for number in numbers):
         raise RefusedError(_("The preview has no message with that number."))
     proposal.ticked = list(set(proposal.ticked) ^ {proposal.choices[number - 1] for number in numbers})
-    async with asker.core.db.transaction() as tx:
-        await listings.update(tx, preview_id, asdict(proposal))
+    await pending.update(asker, preview_id, proposal)
     if page is None:
         page = (numbers[0] - 1) // PAGE if numbers else 0
     return await _show(asker, preview_id, proposal, page=page, scope="", replaces=True)
@@ -61,7 +37,7 @@ async def pick(asker: Asker, preview_id: int | None, numbers: Sequence[int], pag
 
 async def confirm(asker: Asker, preview_id: int | None) -> Reply:
     core = asker.core
-    preview_id, proposal = await _pending(asker, preview_id)
+    preview_id, proposal = await pending.get(asker, preview_id)
     if proposal.choices and not (proposal.ticked or proposal.fact_ids):
         raise RefusedError(_("Nothing is selected. Pick the messages to forget first."))
     managed = await sessions.get(core.db, proposal.as_admin_of) if proposal.as_admin_of else None
@@ -69,31 +45,16 @@ async def confirm(asker: Asker, preview_id: int | None) -> Reply:
         raise RefusedError(_("Only an admin of that chat can confirm this."))
     receipt = await erase(core, selection=proposal.selection())
     core.unrecorded.end(asker.account.id)
-    await withdraw(asker)
+    await pending.withdraw(asker)
     if managed:
-        await audit.record(core, asker.account.key, "erase", managed.key, f"{receipt.messages} messages")
+        await audit.record(core, asker.account.key, "forget", managed.key, f"{receipt.messages} messages")
     return Reply(_receipt(receipt), replaces=True)
 
 
 async def cancel(asker: Asker, preview_id: int | None) -> Reply:
-    await _pending(asker, preview_id)
-    await withdraw(asker)
+    await pending.get(asker, preview_id)
+    await pending.withdraw(asker)
     return Reply(_("Cancelled. Nothing was forgotten."), replaces=True)
-
-
-async def withdraw(asker: Asker) -> None:
-    """So that /confirm never takes a preview that a later request has made stale."""
-    account_ids = await asker.account_ids()
-    async with asker.core.db.transaction() as tx:
-        for account_id in account_ids:
-            await listings.discard(tx, account_id, KIND)
-
-
-async def _pending(asker: Asker, preview_id: int | None) -> tuple[int, Proposal]:
-    found = await listings.current(asker.core.db, asker.account.id, KIND, asker.core.clock.now())
-    if found is None or preview_id not in (None, found[0]):
-        raise RefusedError(_("You have no such preview: it has expired, or it is someone else's. Start with /forget."))
-    return found[0], Proposal(**found[1])
 
 
 async def _show(asker: Asker, preview_id: int, proposal: Proposal, *, page: int, scope: str, replaces: bool) -> Reply:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from bot.asker import Asker
 from bot.erasure.matching import Words, find_words
-from bot.erasure.preview import Proposal, offer, withdraw
+from bot.erasure.pending import Proposal, withdraw
+from bot.erasure.preview import offer
 from bot.erasure.statements import statements_about, statements_of
 from bot.errors import RefusedError
 from bot.language import _

@@ -250,7 +250,7 @@ async def test_a_member_erases_their_own_words_and_an_admin_their_space(bot):
     bot.telegram.admins.add((GROUP.space, INES.id))
     await bot.forget("", where=GROUP, quoted=quoting(his))
     assert await bot.stored() == []
-    assert await bot.db.column("SELECT action FROM audit") == ["erase"]
+    assert await bot.db.column("SELECT action FROM audit") == ["forget"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Generic, Protocol, TypeVar
 
-from bot.platform import Delivered, PlatformError
+from bot.platform import Delivered, PlatformError, UnreachableError
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ MAX_FLOOD_SECONDS = 300
 PartT = TypeVar("PartT")
 
 
-class FloodError(PlatformError):
+class FloodError(UnreachableError):
     """The platform did nothing, and asks for a pause."""
 
     def __init__(self, retry_after_seconds: float) -> None:

@@ -62,21 +62,24 @@ class RateLimit:
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
-        self._recent: OrderedDict[object, deque[float]] = OrderedDict()
+        self._recent: OrderedDict[object, tuple[float, deque[float]]] = OrderedDict()
+        """When each was last let through, and the times at which their last few were sent."""
         self._warned: set[object] = set()
 
-    def check(self, who: object, now: float) -> Verdict:
+    def check(self, who: object, sent_at: float, now: float) -> Verdict:
+        """By the time of sending, since all that was sent while the bot was down arrives at once."""
         if not self._per_minute:
             return Verdict.PASS
-        while self._recent and next(iter(self._recent.values()))[-1] <= now - 60:
+        while self._recent and next(iter(self._recent.values()))[0] <= now - 60:
             self._warned.discard(self._recent.popitem(last=False)[0])
-        times = self._recent.setdefault(who, deque(maxlen=self._per_minute))
-        if len(times) == self._per_minute and times[0] > now - 60:
+        times = self._recent[who][1] if who in self._recent else deque(maxlen=self._per_minute)
+        if len(times) == self._per_minute and abs(sent_at - times[0]) < 60:
             if who in self._warned:
                 return Verdict.DROP
             self._warned.add(who)
             return Verdict.WARN
         self._warned.discard(who)
-        times.append(now)
+        times.append(sent_at)
+        self._recent[who] = now, times
         self._recent.move_to_end(who)
         return Verdict.PASS

@@ -1,6 +1,6 @@
 """Keeps memory in step with the platform: edits, deletions, the bot's removal, and a group's change of id."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from bot import work
@@ -17,7 +17,7 @@ from storage import access, facts, jobs, messages, people, sessions, spaces
 from storage.records import Kind
 
 
-async def edited(core: Core, incoming: Incoming) -> None:
+async def edited(core: Core, incoming: Incoming, may_revise: Callable[[], bool]) -> None:
     session = await sessions.find(core.db, incoming.place.session)
     found = await messages.by_platform_ids(core.db, session.id, [incoming.message_id]) if session else []
     if not (session and found) or found[0].platform_id != incoming.message_id:
@@ -37,6 +37,7 @@ async def edited(core: Core, incoming: Incoming) -> None:
         and chat.records
         and len(text) <= longest
         and name == ("remember" if is_pin else "ask")
+        and may_revise()
     ):
         # The new text may not be stored, and the old is no longer what they say.
         await erase(core, selection=Selection([message.id]))
@@ -80,3 +81,22 @@ async def moved(core: Core, old_key: str, new_key: str) -> None:
             await access.set_rule(tx, new_key, access.FORMERLY + old_key)
         if rule is None or await sessions.find(tx, old_key):
             await spaces.move(tx, old_key, new_key)
+        await spaces.note_successor(tx, old_key, new_key)
+
+
+async def after_a_move(core: Core, incoming: Incoming) -> Incoming | None:
+    """An event from a group that has a new id by now, as the store would have it had it come before the move."""
+    old_key = incoming.place.space
+    if not (old_key and (new_key := await spaces.successor(core.db, old_key))):
+        return None
+
+    def marked(message_id: str) -> str:
+        return old_key + sessions.MOVED_MARK + message_id
+
+    return replace(
+        incoming,
+        place=replace(incoming.place, session=new_key, space=new_key),
+        message_id=marked(incoming.message_id),
+        album_ids=tuple(map(marked, incoming.album_ids)),
+        quoted=incoming.quoted and replace(incoming.quoted, message_id=marked(incoming.quoted.message_id)),
+    )

@@ -57,7 +57,7 @@ class Gateway:
         return await self._reception.accept(incoming, outlet) or _done()
 
     async def edited(self, incoming: Incoming) -> None:
-        await following.edited(self._core, incoming)
+        await self._reception.edited(incoming)
 
     async def deleted(self, session: str, message_ids: Collection[str]) -> None:
         await following.deleted(self._core, session, message_ids)

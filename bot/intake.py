@@ -15,6 +15,9 @@ from storage import handled, people, sessions, spaces
 from storage.connection import Transaction
 from storage.records import Account, Kind, MessageId, Session
 
+LATE_SECONDS = 60
+"""An older message was sent while the bot was away. Its sender could not be told to wait, so it is not refused."""
+
 
 def account_key(incoming: Incoming) -> str:
     return f"{incoming.place.platform}:{incoming.sender.id}"
@@ -136,7 +139,8 @@ def _check(asker: Asker, incoming: Incoming, turns: Turns) -> None:
     check_length(incoming.text, limits.message_chars)
     waiting = turns.waiting(asker.session.id)
     own = sum(ask.account_id == asker.account.id for ask in waiting)
-    if len(waiting) >= limits.queue_length or (not incoming.place.private and own > limits.queue_length // 2):
+    is_full = len(waiting) >= limits.queue_length or (not incoming.place.private and own > limits.queue_length // 2)
+    if is_full and incoming.sent_at > asker.core.clock.now() - LATE_SECONDS:
         raise RefusedError(_("I am still answering earlier messages here, so please send that again in a moment."))
     if incoming.attachments:
         asker.core.media.check(incoming.attachments)

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from functools import partial
 
-from bot import intake
+from bot import following, intake
 from bot.access import LOCAL_PLATFORM, RateLimit, Role, Verdict, first_refusal, role_of
 from bot.asker import Asker
 from bot.commands.command import Call, Command, Rights
@@ -16,12 +16,13 @@ from bot.core import Core
 from bot.errors import RefusedError
 from bot.faults import explain, tell
 from bot.language import _, speaking, supported
+from bot.lines import Lines
 from bot.platform import Incoming, Outlet, Reply
 from bot.turn.queue import Activity, Turns
 from bot.worker import Worker
 from storage import handled, people, sessions
 from storage.errors import StorageError
-from storage.records import Account, AccountId, Session
+from storage.records import Account, Session
 
 COMMANDS_PER_MINUTE = 60
 
@@ -39,15 +40,24 @@ class Reception:
         per_minute = core.settings.limits.messages_per_minute
         self._message_rate = RateLimit(per_minute)
         self._command_rate = RateLimit(max(per_minute, COMMANDS_PER_MINUTE) if per_minute else 0)
-        self._last_in: dict[str | AccountId, asyncio.Task[None]] = {}
+        self._edit_rate = RateLimit(per_minute)
+        self._replies = Lines()
+        """One for each sender in each session, so that nobody's replies wait behind another's."""
+        self._slow_commands = Lines()
+        """One for each account."""
         self._told_of_storage: deque[tuple[str, str]] = deque(maxlen=1000)
-        self.tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def tasks(self) -> set[asyncio.Task[None]]:
+        return self._replies.tasks | self._slow_commands.tasks
 
     async def accept(self, incoming: Incoming, outlet: Outlet) -> Awaitable[object] | None:
         db, key = self._core.db, incoming.place.session
         language = supported(incoming.sender.language) or self._core.settings.bot.language
         try:
             session = await sessions.find(db, key)
+            if session is None and (moved := await following.after_a_move(self._core, incoming)):
+                incoming, session = moved, await sessions.find(db, moved.place.session)
             if not (incoming.addressed or (session and (session.options.listening or session.options.always_answer))):
                 return None
             account = await people.find(db, intake.account_key(incoming))
@@ -66,7 +76,16 @@ class Reception:
             with speaking(language):
                 outcome = explain(error, key)
         with speaking(language):
-            return self._send_in_order(outlet, outcome, key) if isinstance(outcome, Reply) else outcome
+            return self._send_in_order(outlet, outcome, incoming) if isinstance(outcome, Reply) else outcome
+
+    async def edited(self, incoming: Incoming) -> None:
+        """An edit costs an index and a summary. Past the limit the message is erased, which can happen only once."""
+        now = self._core.clock.now()
+
+        def may_revise() -> bool:
+            return self._edit_rate.check(intake.account_key(incoming), now, now) is Verdict.PASS
+
+        await following.edited(self._core, await following.after_a_move(self._core, incoming) or incoming, may_revise)
 
     async def _route(
         self, incoming: Incoming, outlet: Outlet, account: Account | None, session: Session | None
@@ -87,7 +106,7 @@ class Reception:
         ):
             return None
         asker = await intake.meet(core, incoming, role, account, session)
-        if (verdict := self._rate(asker, command)) is not Verdict.PASS:
+        if (verdict := self._rate(asker, command, incoming)) is not Verdict.PASS:
             self._activity.refused += 1
             await intake.note_handled(asker, incoming)
             slow_down = _("You are writing faster than I may answer, so I did not keep that. Please wait a minute.")
@@ -104,7 +123,7 @@ class Reception:
             self._activity.commands += 1
             await intake.note_appearance(call.asker, call.incoming)
             if command.slow:
-                outcome = self._after_others(call.asker.account.id, partial(self._run_slowly, command, call))
+                outcome = self._slow_commands.add(call.asker.account.id, partial(self._run_slowly, command, call))
             else:
                 outcome = await run_command(command, call)
         except RefusedError as refusal:
@@ -122,12 +141,15 @@ class Reception:
             log.info("Ignored %s in %s, as neither is on the allow-list.", key, incoming.place.space)
         return None
 
-    def _rate(self, asker: Asker, command: Command | None) -> Verdict:
+    def _rate(self, asker: Asker, command: Command | None, incoming: Incoming) -> Verdict:
         """Commands have a limit of their own, so that someone who has talked too fast can still use /forget."""
         if asker.chat.place.platform == LOCAL_PLATFORM:
             return Verdict.PASS
+        waiting = max(self._replies.length(_line_of(incoming)), self._slow_commands.length(asker.account.id))
+        if command and (over := waiting - self._core.settings.limits.queue_length) >= 0:
+            return Verdict.DROP if over else Verdict.WARN
         limit = self._command_rate if command and not command.converses else self._message_rate
-        return limit.check(asker.account.person_id, self._core.clock.now())
+        return limit.check(asker.account.person_id, incoming.sent_at, self._core.clock.now())
 
     async def _run_slowly(self, command: Command, call: Call) -> None:
         session = call.asker.session.key
@@ -137,26 +159,14 @@ class Reception:
         except Exception as error:  # noqa: BLE001 - the edge of a command
             outcome = explain(error, session)
         if isinstance(outcome, Reply):
-            await self._send_in_order(call.outlet, outcome, session)
+            await self._replies.add(_line_of(call.incoming), partial(tell, call.outlet, outcome, session))
 
-    def _send_in_order(self, outlet: Outlet, reply: Reply, session: str) -> asyncio.Task[None]:
+    def _send_in_order(self, outlet: Outlet, reply: Reply, incoming: Incoming) -> Awaitable[object] | None:
         """Sending can wait on a flood limit, which must not hold up the next event."""
-        return self._after_others(session, partial(tell, outlet, reply, session))
+        if self._replies.length(line := _line_of(incoming)) > self._core.settings.limits.queue_length:
+            return None
+        return self._replies.add(line, partial(tell, outlet, reply, incoming.place.session))
 
-    def _after_others(self, line: str | AccountId, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
-        """Runs in a task of its own, once the earlier work in that line has ended."""
-        before = self._last_in.get(line)
 
-        async def run() -> None:
-            try:
-                if before:
-                    await asyncio.wait([before])
-                await work()
-            finally:
-                if self._last_in.get(line) is task:
-                    del self._last_in[line]
-
-        task = self._last_in[line] = asyncio.create_task(run())
-        self.tasks.add(task)
-        task.add_done_callback(self.tasks.discard)
-        return task
+def _line_of(incoming: Incoming) -> tuple[str, str]:
+    return incoming.place.session, incoming.sender.id

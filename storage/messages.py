@@ -104,8 +104,8 @@ async def insert(tx: Transaction, session: Session, draft: Draft, position: int)
 async def rewrite(tx: Transaction, message: Message, text: str, terms: bytes) -> None:
     """Replaces the text and its index data. The caller deals with what was derived from the old text."""
     await tx.execute(
-        """UPDATE messages SET text = ?, terms = ?, vector = NULL, vector_model = '', stamp = ?, mining = 'due'
-           WHERE id = ?""",
+        """UPDATE messages SET text = ?, terms = ?, vector = NULL, vector_model = '', stamp = ?,
+           mining = CASE WHEN mining = 'vetoed' THEN mining ELSE 'due' END WHERE id = ?""",
         tx.seal(text),
         tx.cipher.seal(terms),
         await next_stamp(tx, message.space_id),
@@ -188,8 +188,10 @@ async def sessions_with_news(db: Reader, account_ids: Collection[AccountId], sin
     )
 
 
-async def set_unanswered(tx: Transaction, message_ids: Collection[MessageId], waiting: bool) -> None:
-    await tx.execute("UPDATE messages SET unanswered = ? WHERE id IN ?", int(waiting), list(message_ids))
+async def set_unanswered(tx: Transaction, message_ids: Collection[MessageId], waiting: bool) -> bool:
+    """False if all of them were so already."""
+    sql = "UPDATE messages SET unanswered = ? WHERE id IN ? AND unanswered <> ? RETURNING id"
+    return bool(await tx.fetch(sql, int(waiting), list(message_ids), int(waiting)))
 
 
 async def set_mining(tx: Transaction, message_ids: Collection[MessageId], mining: Mining) -> None:

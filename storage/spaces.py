@@ -1,6 +1,6 @@
 """What happens to a group as a whole: the bot leaves or returns, or the group gets a new id."""
 
-from storage import messages, sessions
+from storage import messages, meta, sessions
 from storage.connection import Reader, Transaction
 from storage.records import Session, SpaceId
 
@@ -31,12 +31,24 @@ async def removal(db: Reader, space_id: SpaceId) -> tuple[str, int] | None:
     return (row[0], row[1]) if row else None
 
 
+async def note_successor(tx: Transaction, old_key: str, new_key: str) -> None:
+    await meta.put(tx, f"successor:{old_key}", new_key)
+
+
+async def successor(db: Reader, old_key: str) -> str | None:
+    return await meta.get(db, f"successor:{old_key}")
+
+
 async def move(tx: Transaction, old_key: str, new_key: str) -> None:
     """Gives a group's space and session a new key. Message ids start again there, so the old ones are marked."""
     await tx.execute(
         """INSERT INTO tombstones (space_key, session_key, account_key, platform_id, first_at, last_at)
            SELECT ?, ?, account_key, ? || platform_id, first_at, last_at FROM tombstones WHERE space_key = ?""",
         *(new_key, new_key, old_key + sessions.MOVED_MARK, old_key),
+    )
+    await tx.execute(
+        "UPDATE handled SET session_key = ?, platform_id = ? || platform_id WHERE session_key = ?",
+        *(new_key, old_key + sessions.MOVED_MARK, old_key),
     )
     old = await sessions.find(tx, old_key)
     if old is None:

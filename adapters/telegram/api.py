@@ -13,7 +13,7 @@ from telegram import Bot
 from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, InvalidToken, RetryAfter, TelegramError
 
 from adapters.streaming import MAX_FLOOD_SECONDS, FloodError
-from adapters.telegram.pacing import Pacer
+from adapters.telegram.pacing import Pacer, TypingBudget
 from adapters.telegram.transport import READ_SECONDS, Transport
 from bot.errors import OperatorError
 from bot.platform import PlatformError, UnreachableError
@@ -63,7 +63,11 @@ class ConflictError(RejectedError):
     """A webhook or another poller gets the bot's updates."""
 
 
-class TokenError(PlatformError):
+class TokenError(UnreachableError):
+    """What could not be sent is still due once the operator has mended it."""
+
+
+class NetworkFaultError(UnreachableError):
     pass
 
 
@@ -87,6 +91,7 @@ class Api:
         root = (settings.base_url or OFFICIAL_URL).rstrip("/").removesuffix("/bot")
         self.host = urlsplit(root).hostname
         self.pacer = Pacer() if settings.pace_sends else None
+        self.typing = TypingBudget()
         transport = Transport(root)
         self.bot = _Bot(token, f"{root}/bot", f"{root}/file/bot", request=transport, get_updates_request=transport)
 
@@ -105,7 +110,7 @@ class Api:
                 await self.pacer.turn(paced_in)
             try:
                 return await self.once(request)
-            except UnreachableError:
+            except NetworkFaultError:
                 if (pause_seconds := next(pauses, None)) is None:
                     raise
                 await asyncio.sleep(pause_seconds)
@@ -122,7 +127,7 @@ class Api:
                 return ConflictError(error)
             case BadRequest() | Forbidden():
                 return RejectedError(error)
-        return UnreachableError(f"Telegram at {self.host} cannot be reached")
+        return NetworkFaultError(f"Telegram at {self.host} cannot be reached")
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 
 from adapters.streaming import show
 from adapters.telegram.api import RejectedError, patiently
-from adapters.telegram.chat import Chat
+from adapters.telegram.destination import Destination
 from adapters.telegram.keyboard import keyboard
 from adapters.telegram.parts import Part, split
 from bot.language import _
@@ -24,7 +24,7 @@ TYPING_REPEAT_SECONDS = 4.5
 class Aside:
     """The private chat of someone who asked in, or about, a group."""
 
-    chat: Chat
+    chat: Destination
     group: Place
     link: Callable[[], str]
     """Makes an address that opens the private chat."""
@@ -33,7 +33,7 @@ class Aside:
 
 
 class TelegramOutlet:
-    def __init__(self, chat: Chat, aside: Aside | None = None, pressed_id: str | None = None) -> None:
+    def __init__(self, chat: Destination, aside: Aside | None = None, pressed_id: str | None = None) -> None:
         self._chat, self._aside, self._pressed_id = chat, aside, pressed_id
         self._asked_in = aside.chat if aside and aside.present else chat
         self._noted = False
@@ -86,7 +86,7 @@ class TelegramOutlet:
             self._noted = True
             await patiently(partial(self._chat.post, Part(text), 0, buttons))
 
-    async def _deliver(self, reply: Reply, chat: Chat) -> None:
+    async def _deliver(self, reply: Reply, chat: Destination) -> None:
         buttons = keyboard(reply.buttons, self._aside.group if self._aside and chat is self._aside.chat else None)
         parts = split(reply.text)
         for index, part in enumerate(parts):

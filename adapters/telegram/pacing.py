@@ -16,6 +16,7 @@ class Rate(NamedTuple):
 PRIVATE = Rate(1, 3)  # about one a second, with short bursts allowed
 GROUP = Rate(3.8, 4)  # 20 a minute
 OVERALL = Rate(0.04, 4)  # 30 a second
+TYPING = Rate(0.1, 10)
 
 
 def rate_of(chat_id: int) -> Rate:
@@ -45,6 +46,19 @@ class Pacer:
         # Booked only now, so that a chat that has to wait holds no place in the queue of all chats.
         self._all_rested_at, wait_seconds = _book(self._all_rested_at, OVERALL)
         await sleep(wait_seconds)
+
+
+class TypingBudget:
+    """The indicator is a courtesy. When the bot is slow because it is busy, more requests would only slow it more."""
+
+    def __init__(self) -> None:
+        self._rested_at = 0.0
+
+    def take(self) -> bool:
+        rested_at, wait_seconds = _book(self._rested_at, TYPING)
+        if not wait_seconds:
+            self._rested_at = rested_at
+        return not wait_seconds
 
 
 def _book(rested_at: float, rate: Rate) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from telegram import ChatMember, ChatMemberRestricted
 
 from adapters.telegram.api import Api
-from adapters.telegram.chat import Chat, OnMove
+from adapters.telegram.destination import Destination, OnMove
 from adapters.telegram.handoffs import Handoffs
 from adapters.telegram.keys import PLATFORM, Address
 from adapters.telegram.messages import is_command
@@ -97,8 +97,10 @@ class TelegramPlatform:
     async def erased(self, session: str) -> None:
         self._handoffs.drop(session)
 
-    def _chat(self, address: Address, reply_to: str | None) -> Chat:
-        return Chat(self._api, address, int(reply_to) if reply_to and reply_to.isdecimal() else None, self._on_move)
+    def _chat(self, address: Address, reply_to: str | None) -> Destination:
+        return Destination(
+            self._api, address, int(reply_to) if reply_to and reply_to.isdecimal() else None, self._on_move
+        )
 
     def _invitation(self, event: Incoming) -> str:
         code = self._handoffs.hold(event) if is_command(event) else "hello"

@@ -21,6 +21,7 @@ class Fault(Enum):
     EMPTY = N_("The model gave an empty answer, so please try again.")
     REFUSED = N_("The model declined to answer that.")
     OVERFLOW = N_("That is more than the model can read at once, so please send something shorter.")
+    BUSY = N_("I am answering too many people right now, so please send /retry in a minute.")
     NO_VISION = N_("The model in this chat cannot see pictures.")
     BAD_REQUEST = N_("The model's service did not accept my request, which the bot's operator can look into.")
 

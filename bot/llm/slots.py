@@ -5,12 +5,18 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from bot.llm.faults import Fault, ModelError
+
+WAITING_FOR_EACH = 32
+"""So many replies may wait for each slot. A further one would wait for minutes, and is refused instead."""
+
 
 class Slots:
     """Replies go first, in the order of asking. Background work gets half of the slots at most, or the only one."""
 
     def __init__(self, count: int) -> None:
         self._free = count
+        self._most_waiting = WAITING_FOR_EACH * count
         self._background_share = asyncio.Semaphore(max(1, count // 2))
         self._replies: deque[asyncio.Future[None]] = deque()
         self._jobs: deque[asyncio.Future[None]] = deque()
@@ -19,6 +25,8 @@ class Slots:
     async def hold(self, *, background: bool) -> AsyncIterator[None]:
         if background:
             await self._background_share.acquire()
+        elif len(self._replies) >= self._most_waiting:
+            raise ModelError(Fault.BUSY, "limits.model_calls")
         try:
             await self._acquire(self._jobs if background else self._replies)
             try:
@@ -40,6 +48,8 @@ class Slots:
         except asyncio.CancelledError:
             if not turn.cancelled():  # the slot was handed over in the same instant
                 self._release()
+            elif turn in queue:
+                queue.remove(turn)
             raise
 
     def _release(self) -> None:

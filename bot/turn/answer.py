@@ -28,6 +28,7 @@ from storage.records import Message
 
 LONGEST_PAUSE_SECONDS = 30
 MOST_TRIES = 4
+"""The last goes without memory, so that other people's edits and erasures cannot keep an answer away."""
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +92,8 @@ class Answer:
             self._generation = generation = Generation(self.asker, self._question, watch)
             self._delivery = Delivery(chat.core.db, generation, watch)
             await self._delivery.run(self._outlet)
+        if self._question.without_memory:
+            return Reply(_("My memory kept changing, so I answered without it. Send /retry to try with it."))
         if generation.was_cut_short:
             return Reply(_("The answer reached its length limit. Ask me to go on if you want the rest."))
         return generation.toolbox.final
@@ -106,6 +109,11 @@ class Answer:
             except StorageError as error:
                 log.error("%s: the reply is not stored yet: %s", self.asker.session.key, error)
                 await asyncio.sleep(seconds := min(2 * seconds, LONGEST_PAUSE_SECONDS))
+            except Exception:
+                if self._generation is None:
+                    raise
+                log.exception("%s: the reply cannot be stored.", self.asker.session.key)
+                self._generation = None  # the message still counts as answered
 
     async def _give_notices(self) -> None:
         for ask in self._asks:
@@ -115,9 +123,7 @@ class Answer:
 
     async def _read_question(self) -> Question:
         chat, extras, last = self.asker.chat, Extras(), self._asks[-1]
-        for ask, message in zip(self._asks, self._asked, strict=True):
-            files, ask.attachments = ask.attachments, ()
-            await read_own(chat, message, files, extras)
+        await self._read_files(extras)
         if last.quoted:
             await read_quoted(chat, last.quoted, extras)
         attached = await messages.attached(chat.core.db, [message.id for message in self._asked])
@@ -131,7 +137,23 @@ class Answer:
             await chat.core.unrecorded.catch_up(chat.core.db, self.asker.account.id)
             off_record = chat.core.unrecorded.window(self.asker.account.id, chat.session.id, chat.core.clock.now())
         rejected = [last.replaces.id] if last.replaces else []
-        return Question(parts, await reply_chain(chat, quotes, quoted), off_record, extras.pictures, rejected)
+        chain, is_last_try = await reply_chain(chat, quotes, quoted), self._asks[0].tries == MOST_TRIES
+        return Question(parts, chain, off_record, extras.pictures, rejected, without_memory=is_last_try)
+
+    async def _read_files(self, extras: Extras) -> None:
+        """A file that cannot be read ends the turn only if nothing else is left to answer."""
+        failures: list[Exception] = []
+        has_more = False
+        for ask, message in zip(self._asks, self._asked, strict=True):
+            files, ask.attachments = ask.attachments, ()
+            failed = await read_own(self.asker.chat, message, files, extras)
+            has_more |= len(failed) < len(files) if files else bool(message.text)
+            failures += failed
+        fatal = failures.pop() if failures and not has_more else None
+        for failure in failures:
+            await tell(self._outlet, explain(failure, self.asker.session.key), self.asker.session.key)
+        if fatal:
+            raise fatal
 
     async def _take_back(self, message_ids: Sequence[str]) -> None:
         if message_ids:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from bot import spending
 from bot.chat import Chat
 from bot.errors import RefusedError
+from bot.llm import ModelError
 from bot.media import Reading
 from bot.memory.prompt import UNSTORED, unstored
 from bot.platform import Attachment, PlatformError, Quoted
@@ -23,20 +24,26 @@ class Extras:
     texts: list[Message] = field(default_factory=list)
 
 
-async def read_own(chat: Chat, message: Message, files: tuple[Attachment, ...], extras: Extras) -> None:
-    """Raises RefusedError or PlatformError for a file that cannot be read. Those before it are kept."""
+async def read_own(chat: Chat, message: Message, files: tuple[Attachment, ...], extras: Extras) -> list[Exception]:
+    """Returns the reason for each file that cannot be read."""
+    failures: list[Exception] = []
     for number, attachment in enumerate(files):
-        reading = await _read(chat, attachment, extras)
+        try:
+            reading = await _read(chat, attachment, extras)
+        except (RefusedError, PlatformError, ModelError) as error:
+            failures.append(error)
+            continue
         pieces = _pieces(reading, message.kind)
         if message.id == UNSTORED:
             extras.texts += [unstored(chat, text, kind) for kind, text in pieces]
             continue
         async with chat.core.db.transaction() as tx:
             if not await messages.by_ids(tx, [message.id]):
-                return  # erased meanwhile
+                break  # erased meanwhile
             for part, (kind, text) in enumerate(pieces):
                 own_id = f"{message.platform_id}#{number}.{part}"
                 await record(tx, chat, chat.asker, kind, text, message.sent_at, [own_id], parent_id=message.id)
+    return failures
 
 
 async def read_quoted(chat: Chat, quoted: Quoted, extras: Extras) -> None:

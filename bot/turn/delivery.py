@@ -12,8 +12,8 @@ from bot.turn.keeping import sources_stand
 from storage.connection import Database
 from storage.errors import StorageError
 
-RESEND_SECONDS = (1, 5, 15, *[60] * 14)
-"""The pauses before each further try at an answer of which nothing got through: about a quarter of an hour."""
+RESEND_SECONDS = (1, 5, 15, *[60] * 24 * 60)
+"""The pauses before each further try at an answer of which nothing got through: about a day."""
 RECHECK_SECONDS = 0.25
 """How often a reply that is being written looks for erasures by the other bots on its database."""
 

@@ -63,6 +63,7 @@ class Generation:
         prompt = await build(self._chat, self._question, scale=self._scale, recall=recall)
         if self.prompt:  # what the model saw before can still shape its answer
             prompt.recalled += self.prompt.recalled
+            prompt.erasures |= self.prompt.erasures
             prompt.facts = list(dict.fromkeys([*prompt.facts, *self.prompt.facts]))
         self.prompt = prompt
         self._watch.hold(prompt.holdings)
@@ -71,17 +72,29 @@ class Generation:
     async def _ask(self, messages: list[ChatMessage], emit: Callable[[str], None], *, force_answer: bool) -> Completion:
         chat = self._chat
         gap = "\n\n" if self._emitted else ""
-        self.calls.append((chat.model, None))  # a call that is stopped or breaks off has no figures
+        model, used, pieces = chat.model, None, []
         try:
             stream = chat.core.models.stream(chat.session.options.model, messages, self.toolbox.offered, force_answer)
             async with aclosing(stream) as items:
                 async for item in items:
                     if isinstance(item, Completion):
-                        self.calls[-1] = (item.model, item.usage)
+                        model, used = item.model, item.usage
                         return item
+                    pieces.append(item)
                     emit(gap + item)
                     self._emitted, gap = True, ""
         except ModelError as error:
-            self.calls[-1] = (chat.model, error.usage)
+            used = error.usage
             raise
+        finally:
+            if used is None and pieces:
+                used = self._estimate(messages, "".join(pieces))
+            self.calls.append((model, used))
         raise ModelError(Fault.CUT_OFF, chat.model.name)
+
+    def _estimate(self, messages: list[ChatMessage], answer: str) -> Usage:
+        """A stream that is stopped or breaks off has no figures, but must still count towards a cap."""
+        count = self._chat.core.tokenizer.count
+        contents = [message.get("content") or "" for message in messages]
+        texts = [c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents]
+        return Usage(sum(map(count, texts)), 0, count(answer))

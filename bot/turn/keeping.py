@@ -28,8 +28,8 @@ async def keep_turn(
         if spoiled or (prompt and not await sources_stand(tx, prompt)):
             return False
         if stored_ids:
-            await messages.set_unanswered(tx, stored_ids, False)
-            if prompt:
+            # Another process may have taken the turn over, or a commit may have worked though it seemed to fail.
+            if await messages.set_unanswered(tx, stored_ids, False) and prompt:
                 closes = await _keep_reply(tx, asker, prompt, delivered)
             else:
                 await request_upkeep(tx, chat)
@@ -66,7 +66,8 @@ async def _keep_reply(tx: Transaction, asker: Asker, prompt: Prompt, delivered: 
 
 async def sources_stand(db: Reader, prompt: Prompt) -> bool:
     """False if another process erased or edited something that the prompt held."""
-    if not await messages.unchanged(db, prompt.verbatim):
+    untouched = dict(prompt.erasures.items() & (await erasure.counts(db, prompt.erasures)).items())
+    if not await messages.unchanged(db, prompt.given + [m for m in prompt.verbatim if m.space_id not in untouched]):
         return False
     versions = {(summary.id, summary.version) for summary in prompt.summaries}
     if versions and versions != {(s.id, s.version) for s in await summaries.by_ids(db, [i for i, _ in versions])}:

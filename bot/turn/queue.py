@@ -16,6 +16,8 @@ from storage import messages, people, sessions
 from storage.errors import StorageError
 from storage.records import AccountId, Message, MessageId, Session, SessionId
 
+RETRY_SECONDS = 10
+
 log = logging.getLogger(__name__)
 
 
@@ -86,10 +88,12 @@ class Turns:
         lane = self._lanes[session_id]
         try:
             while lane.asks and not self._closing:
-                async with holding(self._core, session_id, lane.received):
-                    await self._answer_next(session_id, lane)
-        except StorageError as error:
-            log.error("Session %d has to wait for its answers: %s", session_id, error)
+                try:
+                    async with holding(self._core, session_id, lane.received):
+                        await self._answer_next(session_id, lane)
+                except StorageError as error:
+                    log.error("Session %d has to wait for its answers: %s", session_id, error)
+                    await asyncio.sleep(RETRY_SECONDS)
         except Exception:
             log.exception("The turns of session %d failed.", session_id)
         finally:
@@ -103,17 +107,19 @@ class Turns:
         waiting = await messages.unanswered(db, session_id)
         stored = {message.id: message for message in waiting}
         if settled := [ask for ask in known if not found or not (ask.unrecorded or ask.message_id in stored)]:
-            return _finish(lane, settled)  # erased, or answered by another process
+            _finish(lane, settled)  # erased, or answered by another process
+            return None if found else await self.resume()  # merged into another session, with its messages
         mine = {ask.message_id for ask in lane.asks}
         if not known[0].unrecorded:
             lane.asks[:0] = await self._left_over(found[0], list(takewhile(lambda m: m.id not in mine, waiting)))
 
         first = lane.asks[0]
+        next_up = lane.asks[: self._core.settings.limits.queue_length]  # a backlog can be longer
         if first.unrecorded:
-            batch = list(takewhile(lambda ask: ask.unrecorded and ask.account_id == first.account_id, lane.asks))
+            batch = list(takewhile(lambda ask: ask.unrecorded and ask.account_id == first.account_id, next_up))
             asked = [ask.unrecorded for ask in batch if ask.unrecorded]
         else:
-            batch = _answered_together(lane.asks, waiting)
+            batch = _answered_together(next_up, waiting)
             asked = [stored[ask.message_id] for ask in batch if ask.message_id]
         lane.answer = Answer(Asker(self._core, found[0], await people.get(db, first.account_id)), batch, asked)
         try:

@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -7,7 +8,8 @@ from bot.access import RateLimit, Verdict
 from bot.commands.command import Rights
 from bot.commands.table import COMMANDS
 from bot.platform import Place, Sender
-from tests.support import GROUP, INES, MEI, OTHER_GROUP, TOMAS, channel, quoting
+from tests.standins.model import Answer
+from tests.support import GROUP, INES, MEI, OTHER_GROUP, TOMAS, Exchange, channel, quoting
 
 OPERATOR = Sender("1", "Olga")
 STRANGER = Sender("666", "Quentin")
@@ -86,10 +88,44 @@ async def test_the_rate_limit_warns_once_spares_others_and_leaves_forget_working
     assert (await bot.say("hello again")).text == "Noted."
 
 
+async def test_what_was_sent_slowly_while_the_bot_was_down_meets_no_limit(start, model):
+    bot = await start(limits={"messages_per_minute": 2, "queue_length": 3})
+    model.script(Answer("Back.", hold=(release := asyncio.Event())))
+    now, texts = int(bot.clock.now()), [f"note {number}" for number in range(10)]
+    for number, text in enumerate(texts):
+        await bot.begin(text, sent_at=now - 3600 + 40 * number)
+    flood = [await bot.begin("flood", sent_at=now - 600) for _ in range(3)]
+    release.set()
+    await bot.settle()
+    assert ["faster than" in exchange.text for exchange in flood] == [False, False, True]
+    asked = [
+        re.findall(r"note \d|flood", request["messages"][-1]["content"].split(">")[-1]) for request in model.replies
+    ]
+    assert [text for batch in asked for text in batch] == [*texts, "flood", "flood"]
+    assert max(map(len, asked)) == 3
+
+
+async def test_one_persons_unsent_answers_are_bounded_and_hold_up_nobody_else(start, monkeypatch):
+    bot, release, send = await start(limits={"queue_length": 3}), asyncio.Event(), Exchange.send
+
+    async def slow_for_ines(exchange, reply):
+        if exchange.incoming.sender == INES:
+            await release.wait()
+        await send(exchange, reply)
+
+    monkeypatch.setattr(Exchange, "send", slow_for_ines)
+    hers = [await bot.begin("/help", where=GROUP) for _ in range(6)]
+    assert "/forget" in (await bot.say("/help", TOMAS, GROUP)).text
+    release.set()
+    await bot.settle()
+    assert ["/forget" in exchange.text for exchange in hers[:3]] == [True] * 3
+    assert ("faster than" in hers[3].text, hers[4].text, hers[5].text) == (True, "", "")
+
+
 def test_the_rate_limit_forgets_people_who_have_gone_quiet():
     limit = RateLimit(1)
     for second in range(1000):
-        assert [limit.check(second, second) for _ in range(2)] == [Verdict.PASS, Verdict.WARN]
+        assert [limit.check(second, second, second) for _ in range(2)] == [Verdict.PASS, Verdict.WARN]
     assert len(limit._recent) == len(limit._warned) == 60
 
 

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from bot.erasure import Selection, erase
 from bot.platform import Place
 from bot.turn.answer import MOST_TRIES
 from tests.digests import copying, fact
@@ -76,6 +77,38 @@ async def test_endless_edits_do_not_keep_the_model_busy(bot, model):
     assert model.count == MOST_TRIES
 
 
+async def test_someone_elses_edits_cannot_keep_an_answer_away(bot, model, last_prompt):
+    his = await bot.say("draft 0", TOMAS, GROUP)
+    model.script(*[Answer(stall=True)] * (MOST_TRIES - 1), "At nine.")
+    hers = await bot.begin("when is the ferry?", where=GROUP)
+    for number in range(1, MOST_TRIES):
+        await model.received(1 + number)
+        await bot.edit(his, f"draft {number}")
+    await hers.handled
+    assert hers.text.startswith("At nine.\nMy memory kept changing, so I answered without it.")
+    assert "draft" not in last_prompt()
+
+
+async def test_an_edit_past_the_rate_limit_erases_the_message(start):
+    bot = await start(limits={"messages_per_minute": 2})
+    said = await bot.say("draft 0")
+    for number in (1, 2, 2):
+        await bot.edit(said, f"draft {number}")
+    assert "draft 2" in await bot.stored()
+    await bot.edit(said, "draft 3")
+    assert await bot.stored() == []
+
+
+async def test_mending_a_typo_does_not_bring_back_a_deleted_fact(bot, model):
+    model.on_background = copying(facts=SNACKS)
+    said = await bot.say("my favourite snak is walnuts")
+    await bot.go_quiet()
+    await erase(bot.core, selection=Selection(fact_ids=await bot.db.column("SELECT id FROM facts")))
+    await bot.edit(said, "my favourite snack is walnuts")
+    await bot.settle()
+    assert (len(model.background), await bot.stored("facts")) == (2, [])
+
+
 async def test_an_edit_in_private_mode_is_not_written(bot):
     said = await bot.say("hello there")
     await bot.say("/private")
@@ -137,3 +170,28 @@ async def test_s19_a_group_keeps_memory_settings_and_access_under_its_new_id(
     assert "budget: 900" in (await bot.say("/admin settings", where=NEW)).text
     await bot.gateway.deleted(NEW.session, ["1001"])
     assert "the shed code is 4471" in await bot.stored()
+
+
+async def test_s19_what_comes_from_the_old_group_after_the_move_joins_the_new_one(bot, model):
+    bot.telegram.admins = {(OLD.space, INES.id), (NEW.space, INES.id)}
+    before = [await bot.say(text, where=OLD) for text in ("the shed code is 4471", "/admin budget 900")]
+    await bot.gateway.moved(OLD.space, NEW.space)
+    assert [(await bot.offer(exchange.incoming)).sent for exchange in before] == [[], []]
+    late = await bot.say("I am lte", TOMAS, OLD)
+    await bot.edit(late, "I am late")
+    await bot.gateway.moved(OLD.space, NEW.space)
+    assert "budget: 900" in (await bot.say("/admin settings", where=NEW)).text
+    assert await bot.stored() == ["the shed code is 4471", "Noted.", "I am late", "Noted."]
+    assert await bot.db.column("SELECT key FROM sessions") == [NEW.session]
+
+
+async def test_s19_messages_that_wait_in_the_new_group_at_the_move_are_answered_once(bot, model):
+    await bot.say("hello there", where=OLD)
+    model.script(Answer("For Ines.", hold=(release := asyncio.Event())), "For Tomas.")
+    hers = await bot.begin("first", where=NEW)
+    await model.received(2)
+    await bot.begin("second", TOMAS, NEW)
+    await bot.gateway.moved(OLD.space, NEW.space)
+    release.set()
+    await bot.settle()
+    assert [hers.text, *(exchange.text for _, exchange in bot.telegram.unprompted)] == ["For Ines.", "For Tomas."]

@@ -6,6 +6,8 @@ import re
 import pytest
 
 from bot.platform import PlatformError, Quoted, Sender, UnreachableError
+from storage import messages, usage
+from storage.errors import BusyError
 from tests.digests import copying
 from tests.standins.model import Answer, prompt_text
 from tests.support import GROUP, INES, NOTICE, TOMAS, Exchange, quoting, quoting_answer
@@ -76,6 +78,8 @@ async def test_stop_keeps_what_the_person_saw(bot, model):
     await story.handled
     assert story.text == "Once upon"
     assert await bot.stored() == ["a story, please", "Once upon"]
+    spent = await usage.total(bot.db)
+    assert spent.prompt_tokens > spent.completion_tokens == bot.core.tokenizer.count("Once upon")
 
 
 async def test_retry_replaces_the_last_reply_and_keeps_it_if_the_model_fails(bot, model, last_prompt):
@@ -179,6 +183,43 @@ async def test_an_answer_waits_for_a_platform_that_is_down_and_costs_one_call(bo
     assert (await bot.say("when?")).text == "At nine."
     assert await bot.stored() == ["when?", "At nine."]
     assert model.count == 1
+
+
+async def test_a_turn_that_meets_a_passing_fault_of_the_store_is_tried_again(bot, monkeypatch):
+    faults, unanswered = [BusyError("locked")] * 2, messages.unanswered
+
+    async def unsteady(*arguments):
+        if faults:
+            raise faults.pop()
+        return await unanswered(*arguments)
+
+    monkeypatch.setattr(messages, "unanswered", unsteady)
+    monkeypatch.setattr("bot.turn.queue.RETRY_SECONDS", 0.01)
+    assert (await bot.say("hello there")).text == "Noted."
+
+
+async def test_a_reply_is_not_stored_beside_one_that_another_process_gave(bot, model):
+    model.script(Answer("Late.", hold=(release := asyncio.Event())))
+    asking = await bot.begin("hello there")
+    await model.received(1)
+    async with bot.db.transaction() as tx:
+        await tx.execute("UPDATE messages SET unanswered = 0")
+    release.set()
+    await asking.handled
+    assert await bot.stored() == ["hello there"]
+
+
+async def test_a_reply_that_would_wait_too_long_for_the_model_is_refused_at_once(start, model, monkeypatch):
+    monkeypatch.setattr("bot.llm.slots.WAITING_FOR_EACH", 1)
+    bot = await start(limits={"model_calls": 1})
+    model.on_reply = Answer("Done.", hold=(release := asyncio.Event()))
+    asked = [await bot.begin("hello there", Sender(str(number), "Sam")) for number in range(1, 4)]
+    await asyncio.wait([asyncio.ensure_future(each.handled) for each in asked], return_when=asyncio.FIRST_COMPLETED)
+    [refused] = [each for each in asked if "too many people" in each.text]
+    release.set()
+    await bot.settle()
+    assert [each.text for each in asked if each is not refused] == ["Done."] * 2
+    assert (await bot.say("/retry", refused.incoming.sender)).text == "Done."
 
 
 async def test_ids_that_start_again_from_one_are_new_messages(bot):

@@ -1,11 +1,12 @@
 """Attachments from the message to recall and erasure."""
 
+import asyncio
 import json
 
 import pytest
 
 from tests.media.files import attached, local_whisper, pdf, picture, voice_note
-from tests.standins.model import prompt_text
+from tests.standins.model import Answer, prompt_text
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,21 @@ async def test_picture_itself_is_in_one_prompt_and_never_stored(bot, model):
     assert ["data:image/jpeg" in json.dumps(request) for request in model.replies] == [True, False]
     assert "A red card." in prompt_text(model.replies[1])
     assert "base64" not in await bot.everything_stored()
+
+
+async def test_a_damaged_file_is_named_and_what_came_with_it_is_still_answered(bot, model):
+    damaged = attached("bad.pdf", b"%PDF-1.4 and no more")
+    assert "bad.pdf" in (await bot.say("read this", attachments=(damaged,))).text
+    assert not model.replies
+    model.script(Answer("Hello.", hold=(release := asyncio.Event())), "At nine.")
+    await bot.begin("hello there")
+    await model.received(1)
+    await bot.begin("when is the ferry?")
+    last = await bot.begin("", attachments=(damaged, attached("times.txt", b"Ferry: 9:00")))
+    release.set()
+    await last.handled
+    assert ("bad.pdf" in last.sent[0].text, last.sent[1].text) == (True, "At nine.")
+    assert all(words in prompt_text(model.replies[-1]) for words in ("when is the ferry?", "Ferry: 9:00"))
 
 
 async def test_real_speech_is_transcribed_and_recalled_weeks_later(start, model):

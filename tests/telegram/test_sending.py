@@ -129,6 +129,11 @@ async def test_typing_shows_in_the_topic_and_only_for_a_slow_answer(platform, te
     assert call.fields["message_thread_id"] == 9
 
 
+async def test_a_crowd_of_slow_answers_does_not_flood_telegram_with_typing(platform, telegram, moment):
+    await asyncio.gather(*(platform._chat(Address(101), None).show_typing() for _ in range(50)))
+    assert len(telegram.called("sendChatAction")) == pacing.TYPING.burst
+
+
 async def test_private_answers_go_to_the_asker_with_one_note_in_the_topic(platform, telegram):
     out = platform.outlet_for(asked(FORUM, topic=9))
     await out.send(Reply("locker 7741", private=True))

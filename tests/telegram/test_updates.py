@@ -179,6 +179,18 @@ async def test_later_rival_or_revoked_token_stops_the_adapter(serve, telegram, s
     await stops_with(served, advice)
 
 
+async def test_an_answer_that_a_revoked_token_kept_back_is_given_after_the_next_start(serve, telegram, monkeypatch):
+    monkeypatch.setattr("bot.gateway.DRAIN_SECONDS", 0.05)
+    served = await serve()
+    await served.say(INES, "/start")
+    telegram.fail("sendMessage", ApiError(401, ""), times=1)
+    monkeypatch.setattr("bot.turn.delivery.RESEND_SECONDS", (60,))
+    telegram.say(INES, "is the ferry running?")
+    await until(lambda: len(telegram.called("sendMessage")) == 2)
+    await served.restart()
+    await until(lambda: "Noted." in telegram.texts())
+
+
 @pytest.fixture
 def port():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -22,7 +22,7 @@ OnMove = Callable[[str, str], Awaitable[None]]
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 
-class Chat:
+class Destination:
     def __init__(self, api: Api, address: Address, reply_to: int | None, on_move: OnMove) -> None:
         self._api, self._bot, self._on_move = api, api.bot, on_move
         self._reply_to = None if address.private else reply_to
@@ -70,7 +70,7 @@ class Chat:
         await self._send(lambda: self._bot.send_document(**self._target(0), document=file.content, filename=file.name))
 
     async def show_typing(self) -> None:
-        if self._api.pacer is None or not self._api.pacer.congested:
+        if (self._api.pacer is None or not self._api.pacer.congested) and self._api.typing.take():
             chat_id, topic_id = self.address
             with suppress(PlatformError):
                 await self._api.once(lambda: self._bot.send_chat_action(chat_id, ChatAction.TYPING, topic_id))

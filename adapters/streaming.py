@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Generic, Protocol, TypeVar
 
-from bot.platform import Delivered, PlatformError, UnreachableError
+from bot.platform import Delivered, OnBegun, PlatformError, UnreachableError
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,12 @@ class Surface(Protocol[PartT]):
     async def delete(self, message_id: str) -> None: ...
 
 
-async def show(markdown: AsyncIterator[str], surface: Surface[PartT]) -> Delivered:
+async def show(markdown: AsyncIterator[str], surface: Surface[PartT], on_begun: OnBegun | None = None) -> Delivered:
     """Returns what people saw. Raises PlatformError only if they saw nothing.
 
     An exception from `markdown` is passed on, once the text that came before it is shown.
     """
-    draft, screen = _Draft(markdown), _Screen(surface)
+    draft, screen = _Draft(markdown), _Screen(surface, on_begun)
     try:
         await _follow(draft, screen, surface.interval_seconds)
         await draft.reading
@@ -100,13 +100,14 @@ class _Draft:
 class _Screen(Generic[PartT]):
     """What the chat shows. It changes only after a send has worked, so an update can be repeated at any point."""
 
-    def __init__(self, surface: Surface[PartT]) -> None:
+    def __init__(self, surface: Surface[PartT], on_begun: OnBegun | None) -> None:
         self._surface = surface
+        self._on_begun = on_begun
         self._parts: list[PartT] = []
         self._shown = self._wanted = ""
         self.message_ids: list[str] = []
 
-    async def update(self, markdown: str) -> int:
+    async def update(self, markdown: str, *, complete: bool) -> int:
         """Returns the number of sends that it took."""
         self._wanted = markdown
         parts, sends = self._surface.split(markdown), 0
@@ -114,6 +115,8 @@ class _Screen(Generic[PartT]):
             if index == len(self._parts):
                 self.message_ids.append(await self._surface.post(part, index))
                 self._parts.append(part)
+                if self._on_begun and not (complete and index == len(parts) - 1):
+                    self._on_begun(self.message_ids[-1])
                 sends += 1
             elif part != self._parts[index]:
                 await self._surface.edit(self.message_ids[index], part)
@@ -147,7 +150,7 @@ async def _follow(draft: _Draft, screen: _Screen[PartT], interval_seconds: float
     while True:
         text, complete = draft.take()
         try:
-            sends = await screen.update(text)
+            sends = await screen.update(text, complete=complete)
         except FloodError as flood:
             flood_seconds += max(flood.retry_after_seconds, 1)
             if flood_seconds > MAX_FLOOD_SECONDS:

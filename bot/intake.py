@@ -9,9 +9,10 @@ from bot.memory import episodes
 from bot.memory.prompt import unstored
 from bot.platform import Incoming, Outlet
 from bot.recording import note_unstored, record
+from bot.turn import left_overs
 from bot.turn.ask import Ask
 from bot.turn.queue import Turns
-from storage import handled, people, sessions, spaces
+from storage import handled, messages, people, sessions, spaces
 from storage.connection import Transaction
 from storage.records import Account, Kind, MessageId, Session
 
@@ -76,6 +77,8 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
             ask.message_id = await _store_once(tx, asker, incoming, kind, unanswered=True)
             if ask.message_id is None:
                 return None
+            if incoming.attachments:
+                await messages.note_files(tx, ask.message_id, left_overs.describe(incoming.attachments))
             ask.notice = await _notice(tx, asker.account)
     turns.add(asker.session.id, ask)
     return ask

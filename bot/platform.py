@@ -8,6 +8,9 @@ from typing import Literal, Protocol
 MAX_BUTTONS = 25
 MAX_ACTION_BYTES = 64
 
+OnBegun = Callable[[str], None]
+"""Gets the id of each message that is posted while more of the answer is still to come."""
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -48,6 +51,8 @@ class Attachment:
     size_bytes: int | None
     download: Callable[[], Awaitable[bytes]]
     duration_seconds: float | None = None
+    handle: str = ""
+    """By which `Platform.download` finds it after a restart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +140,7 @@ class Outlet(Protocol):
 
     async def send(self, reply: Reply) -> None: ...
 
-    async def stream(self, markdown: AsyncIterator[str]) -> Delivered:
+    async def stream(self, markdown: AsyncIterator[str], on_begun: OnBegun | None = None) -> Delivered:
         """Shows the pieces of a model's answer as they come. Raises only if none of it could be shown."""
 
     async def delete(self, message_ids: Sequence[str]) -> None:
@@ -167,6 +172,9 @@ class Platform(Protocol):
 
     async def fetch(self, place: Place, message_id: str) -> Quoted | None:
         """A message further up a chain of replies, where the platform can give it."""
+
+    async def download(self, place: Place, message_id: str, handle: str) -> bytes:
+        """An attachment of a message that another process received. Raises PlatformError."""
 
     def link(self, space: str | None, session: str, message_id: str) -> str | None:
         """The address of an original message, where the platform has one."""

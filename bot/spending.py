@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from bot.chat import Chat
 from bot.core import Core
@@ -30,7 +29,7 @@ class Cap:
 
 
 def today(core: Core) -> date:
-    return datetime.fromtimestamp(core.clock.now(), ZoneInfo(core.settings.bot.timezone)).date()
+    return datetime.fromtimestamp(core.clock.now(), core.settings.zone).date()
 
 
 def month_start(core: Core) -> date:
@@ -70,5 +69,5 @@ async def cap_reached(chat: Chat) -> Cap | None:
         for scope, sentence in _SENTENCES.items():
             cap = getattr(core.settings.caps, f"{scope}_{period}")
             if cap and (await spent(chat, scope, start)).tokens >= cap:
-                return Cap(sentence, datetime.combine(end, time.min, ZoneInfo(core.settings.bot.timezone)).timestamp())
+                return Cap(sentence, datetime.combine(end, time.min, core.settings.zone).timestamp())
     return None

@@ -190,8 +190,24 @@ async def sessions_with_news(db: Reader, account_ids: Collection[AccountId], sin
 
 async def set_unanswered(tx: Transaction, message_ids: Collection[MessageId], waiting: bool) -> bool:
     """False if all of them were so already."""
-    sql = "UPDATE messages SET unanswered = ? WHERE id IN ? AND unanswered <> ? RETURNING id"
+    sql = """UPDATE messages SET unanswered = ?, files = NULL, shown = NULL
+             WHERE id IN ? AND unanswered <> ? RETURNING id"""
     return bool(await tx.fetch(sql, int(waiting), list(message_ids), int(waiting)))
+
+
+async def note_files(tx: Transaction, message_id: MessageId, described: str) -> None:
+    await tx.execute("UPDATE messages SET files = ? WHERE id = ?", tx.seal(described), message_id)
+
+
+async def note_shown(tx: Transaction, message_id: MessageId, platform_id: str) -> None:
+    sql = "UPDATE messages SET shown = COALESCE(shown, '') || ? WHERE id = ? AND unanswered = 1"
+    await tx.execute(sql, f" {platform_id}", message_id)
+
+
+async def turn_notes(db: Reader, message_id: MessageId) -> tuple[str, list[str]]:
+    """What `note_files` and `note_shown` have stored on a message that is still unanswered."""
+    files, shown = await db.row("SELECT files, shown FROM messages WHERE id = ?", message_id) or (None, None)
+    return db.unseal(files), (shown or "").split()
 
 
 async def set_mining(tx: Transaction, message_ids: Collection[MessageId], mining: Mining) -> None:

@@ -60,7 +60,9 @@ async def move(tx: Transaction, old_key: str, new_key: str) -> None:
             old.id,
         )
     await tx.execute(
-        "UPDATE messages SET quotes = ? || quotes WHERE session_id = ?", old_key + sessions.MOVED_MARK, old.id
+        "UPDATE messages SET quotes = ? || quotes, shown = NULL WHERE session_id = ?",
+        old_key + sessions.MOVED_MARK,
+        old.id,
     )
     for early in await sessions.in_space(tx, new_key):
         await _absorb(tx, old, early, same_session=early.key == new_key)

@@ -77,7 +77,7 @@ class Exchange:
         assert all(len(button.action.encode()) <= MAX_ACTION_BYTES for button in reply.buttons)
         self.sent.append(reply)
 
-    async def stream(self, markdown):
+    async def stream(self, markdown, on_begun=None):
         text = ""
         async for piece in markdown:
             text += piece

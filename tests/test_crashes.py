@@ -106,3 +106,19 @@ async def test_what_must_not_be_stored_is_in_no_file_after_a_kill(wellkept, tele
     left = files.decode(errors="ignore").lower() + (output.out + output.err).lower()
     words = ("aardvark", "bandicoot", "capybara", "dugong", "echidna", "ferret")
     assert [word for word in words if word in left] == ["ferret"]
+
+
+async def test_half_an_answer_is_taken_back_and_a_waiting_file_is_read_after_a_kill(wellkept, telegram, model):
+    model.script(Answer(chunks=["The fer", "ry runs."], hold=asyncio.Event(), hold_after=1))
+    model.on_reply = "It runs at nine."
+    telegram.say(TOMAS, "is the ferry running?")
+    process = await wellkept.start("run")
+    await until(lambda: "The fer" in telegram.texts(), process)
+    telegram.say(TOMAS, document=telegram.file(b"Ferry: 9:00", file_name="times.txt"))
+    await until(lambda: not telegram.pending, process)
+    await kill(process)
+
+    process = await wellkept.start("run")
+    await until(lambda: stored("media") and stored("reply") and "The fer" not in telegram.texts(), process)
+    assert stored("media") == ["[file times.txt] Ferry: 9:00"]
+    assert telegram.texts()[1:] == stored("reply") == ["It runs at nine."]

@@ -15,6 +15,8 @@ TOKEN_FIX = f"Reset the token on the Bot page at {PORTAL}, and put the new one i
 INTENT_FIX = f"Turn on Message Content Intent on the Bot page at {PORTAL}, or set discord.message_content = false."
 
 _UNREACHABLE = (aiohttp.ClientError, OSError, discord.GatewayNotFound)
+_MAY_PASS = (401, 429)
+"""A revoked token and a flood limit: what was not sent is still due."""
 _TOKEN_REVOKED = 4004
 _BAD_SHARDS = (4010, 4011)
 
@@ -37,7 +39,7 @@ def platform_errors() -> Iterator[None]:
     except discord.Forbidden as error:
         raise ForbiddenError(f"Discord denied the bot a permission (code {error.code})") from None
     except discord.HTTPException as error:
-        kind = UnreachableError if isinstance(error, discord.DiscordServerError) else PlatformError
+        kind = UnreachableError if error.status in _MAY_PASS or error.status >= 500 else PlatformError
         raise kind(f"Discord answered with HTTP {error.status} (code {error.code})") from None
     except (*_UNREACHABLE, discord.RateLimited, discord.InvalidData) as error:
         raise UnreachableError(f"Discord could not be reached ({type(error).__name__})") from None

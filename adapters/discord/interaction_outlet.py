@@ -11,7 +11,7 @@ from adapters.discord.errors import ForbiddenError, platform_errors
 from adapters.discord.markup import Style, with_urls
 from adapters.discord.splitting import split, split_plain
 from bot.language import _
-from bot.platform import Delivered, PlatformError, Reply
+from bot.platform import Delivered, OnBegun, PlatformError, Reply
 
 
 class InteractionOutlet:
@@ -53,7 +53,7 @@ class InteractionOutlet:
                 await self._interaction.followup.send(**parcel, ephemeral=ephemeral, suppress_embeds=True)
             self._placeholder_waits = False
 
-    async def stream(self, markdown: AsyncIterator[str]) -> Delivered:
+    async def stream(self, markdown: AsyncIterator[str], on_begun: OnBegun | None = None) -> Delivered:
         """The answer is an ordinary message: a response would expire, and replies to it would arrive without text."""
         if self._question:
             # A longer question is shown in part, and remembered whole.
@@ -61,7 +61,7 @@ class InteractionOutlet:
         elif self._placeholder_waits:
             await self._fill(_("My answer is below."))
         try:
-            return await self._channel.stream(markdown)
+            return await self._channel.stream(markdown, on_begun)
         except ForbiddenError:
             await self.send(Reply(_("I am not allowed to post here. Ask an admin of this server."), private=True))
             raise

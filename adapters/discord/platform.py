@@ -31,6 +31,13 @@ class DiscordPlatform(Readers):
             return as_quoted(await channel.fetch_message(int(message_id)), own_id(self._client))
         return None
 
+    async def download(self, place: Place, message_id: str, handle: str) -> bytes:
+        message = await self.fetch(place, message_id)  # which renews the addresses of its files
+        for attachment in message.attachments if message else ():
+            if attachment.handle == handle:
+                return await attachment.download()
+        raise PlatformError("Discord no longer has the file")
+
     def link(self, space: str | None, session: str, message_id: str) -> str | None:
         return f"https://discord.com/channels/{id_of(space) if space else '@me'}/{id_of(session)}/{message_id}"
 

@@ -28,8 +28,8 @@ def attachments(message: Message, api: Api) -> tuple[Attachment, ...]:
             name = getattr(file, "file_name", None) or usual_name
             media_type = getattr(file, "mime_type", None) or mimetypes.guess_type(name)[0] or usual_type
             duration = getattr(file, "duration", None)
-            download = partial(_download, api, file.file_id)
-            return (Attachment(name, media_type, file.file_size, download, duration and seconds(duration)),)
+            fetch = partial(download, api, file.file_id)
+            return (Attachment(name, media_type, file.file_size, fetch, duration and seconds(duration), file.file_id),)
     if message.sticker and message.sticker.emoji:
         return ()  # it reads as its emoji
     for kind in WITHOUT_A_FILE:
@@ -38,7 +38,7 @@ def attachments(message: Message, api: Api) -> tuple[Attachment, ...]:
     return ()
 
 
-async def _download(api: Api, file_id: str) -> bytes:
+async def download(api: Api, file_id: str) -> bytes:
     file = await patiently(partial(api.call, partial(api.bot.get_file, file_id)))
     if not file.file_path:
         return await _no_file()

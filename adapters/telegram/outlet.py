@@ -14,7 +14,7 @@ from adapters.telegram.destination import Destination
 from adapters.telegram.keyboard import keyboard
 from adapters.telegram.parts import Part, split
 from bot.language import _
-from bot.platform import Delivered, Place, PlatformError, Reply
+from bot.platform import Delivered, OnBegun, Place, PlatformError, Reply
 
 TYPING_DELAY_SECONDS = 0.3
 TYPING_REPEAT_SECONDS = 4.5
@@ -56,8 +56,8 @@ class TelegramOutlet:
         else:
             await self._note(_("That answer is private. Ask from your own account, not as a group or a channel."))
 
-    async def stream(self, markdown: AsyncIterator[str]) -> Delivered:
-        return await show(markdown, self._chat)
+    async def stream(self, markdown: AsyncIterator[str], on_begun: OnBegun | None = None) -> Delivered:
+        return await show(markdown, self._chat, on_begun)
 
     async def delete(self, message_ids: Sequence[str]) -> None:
         for message_id in filter(str.isdecimal, message_ids):  # the others are from before a move

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 from telegram import ChatMember, ChatMemberRestricted
 
 from adapters.telegram.api import Api
+from adapters.telegram.attachments import download
 from adapters.telegram.destination import Destination, OnMove
 from adapters.telegram.handoffs import Handoffs
 from adapters.telegram.keys import PLATFORM, Address
@@ -87,6 +88,9 @@ class TelegramPlatform:
 
     async def fetch(self, place: Place, message_id: str) -> None:
         """The Bot API cannot read a message by its id."""
+
+    async def download(self, place: Place, message_id: str, handle: str) -> bytes:
+        return await download(self._api, handle)
 
     def link(self, space: str | None, session: str, message_id: str) -> str | None:
         chat_id, topic_id = Address.of(session)

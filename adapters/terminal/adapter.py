@@ -14,7 +14,7 @@ from adapters.printable import one_line
 from adapters.terminal.screen import Screen
 from bot.gateway import Gateway
 from bot.language import _
-from bot.platform import Button, Delivered, File, Incoming, Place, Quoted, Reply, Sender
+from bot.platform import Button, Delivered, File, Incoming, OnBegun, Place, PlatformError, Quoted, Reply, Sender
 
 USER = Sender("me", "User")
 
@@ -63,6 +63,9 @@ class TerminalAdapter:
     async def fetch(self, place: Place, message_id: str) -> Quoted | None:
         return None
 
+    async def download(self, place: Place, message_id: str, handle: str) -> bytes:
+        raise PlatformError("a terminal's messages have no files")
+
     def link(self, space: str | None, session: str, message_id: str) -> None:
         return None
 
@@ -89,7 +92,7 @@ class TerminalOutlet:
         buttons = [f"  {button.action:{width}}  → {one_line(button.label)}" for button in untold]
         self._screen.show("\n".join(filter(None, [*self._heading, reply.text, *saved, *buttons])))
 
-    async def stream(self, markdown: AsyncIterator[str]) -> Delivered:
+    async def stream(self, markdown: AsyncIterator[str], on_begun: OnBegun | None = None) -> Delivered:
         for line in self._heading:
             self._screen.show(line)
         text = await self._screen.stream(markdown)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from bot.llm.faults import Fault, ModelError, classify
-from bot.settings.schema import Endpoint, Settings, Voice
+from bot.settings.schema import Embeddings, Endpoint, Settings, Voice
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -20,7 +20,7 @@ CONNECT_SECONDS = 5
 COMPLAINT_CHARS = 2000
 
 
-def key_variable(settings: Settings, section: Endpoint | Voice, base_url: str) -> str | None:
+def key_variable(settings: Settings, section: Embeddings | Endpoint | Voice, base_url: str) -> str | None:
     """The variable whose key may go to `base_url`: the section's own choice, or `llm`'s on the same server."""
     if "api_key_env" in section.model_fields_set:
         return section.api_key_env

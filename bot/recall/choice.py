@@ -49,7 +49,7 @@ async def _endpoint(settings: Settings, model: str) -> Embedder:
     from bot.recall.endpoint_model import EndpointModel
 
     embeddings = settings.embeddings
-    variable = key_variable(settings, embeddings, embeddings.base_url)  # type: ignore[arg-type]
+    variable = key_variable(settings, embeddings, embeddings.base_url)
     return EndpointModel(embeddings.base_url, model, settings.secret(variable) if variable else "")
 
 

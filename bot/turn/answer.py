@@ -68,6 +68,9 @@ class Answer:
         if not await self._keep(watch):
             await self._take_back(self._delivered.message_ids)
             return False
+        # Only now, since on Discord the new answer may have been written over the old one.
+        cut_off = {platform_id for ask in self._asks for platform_id in ask.cut_off}
+        await self._take_back(sorted(cut_off.difference(self._delivered.message_ids)))
         if self._delivered.text and (old := self._asks[-1].replaces):
             shown = await messages.platform_ids(core.db, old)
             await discard(core, old)  # first, or Discord's notice of the deletion would erase it with its echoes
@@ -90,7 +93,7 @@ class Answer:
             if not chat.core.models.configured:
                 return await what_memory_holds(self.asker, self._question)
             self._generation = generation = Generation(self.asker, self._question, watch)
-            self._delivery = Delivery(chat.core.db, generation, watch)
+            self._delivery = Delivery(chat.core.db, generation, watch, self._asks[0].message_id)
             await self._delivery.run(self._outlet)
         if self._question.without_memory:
             return Reply(_("My memory kept changing, so I answered without it. Send /retry to try with it."))

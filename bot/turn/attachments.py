@@ -27,7 +27,10 @@ class Extras:
 async def read_own(chat: Chat, message: Message, files: tuple[Attachment, ...], extras: Extras) -> list[Exception]:
     """Returns the reason for each file that cannot be read."""
     failures: list[Exception] = []
+    stored = {each.platform_id for each in await messages.attached(chat.core.db, [message.id])} if files else ()
     for number, attachment in enumerate(files):
+        if f"{message.platform_id}#{number}.0" in stored:
+            continue  # read before a restart
         try:
             reading = await _read(chat, attachment, extras)
         except (RefusedError, PlatformError, ModelError) as error:

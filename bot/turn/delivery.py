@@ -9,8 +9,10 @@ from bot.inflight import Watch
 from bot.platform import Delivered, Outlet, UnreachableError
 from bot.turn.generation import Generation
 from bot.turn.keeping import sources_stand
+from storage import messages
 from storage.connection import Database
 from storage.errors import StorageError
+from storage.records import MessageId
 
 RESEND_SECONDS = (1, 5, 15, *[60] * 24 * 60)
 """The pauses before each further try at an answer of which nothing got through: about a day."""
@@ -21,11 +23,13 @@ RECHECK_SECONDS = 0.25
 class Delivery:
     """The model writes in a task of its own, so that stopping it simply ends the text."""
 
-    def __init__(self, db: Database, generation: Generation, watch: Watch) -> None:
+    def __init__(self, db: Database, generation: Generation, watch: Watch, question_id: MessageId | None) -> None:
         self.seen = Delivered((), "")
         self._db = db
         self._generation = generation
         self._watch = watch
+        self._question_id = question_id
+        self._noting: list[asyncio.Task[None]] = []
         self._pieces: list[str] = []
         self._news = asyncio.Event()
         self._stopped = asyncio.Event()
@@ -42,19 +46,29 @@ class Delivery:
             await self._send(outlet)
         finally:
             self._writing.cancel()
-            [outcome] = await asyncio.gather(self._writing, return_exceptions=True)
+            outcome, *_ = await asyncio.gather(self._writing, *self._noting, return_exceptions=True)
         if isinstance(outcome, Exception):
             raise outcome
 
     async def _send(self, outlet: Outlet) -> None:
         for seconds in RESEND_SECONDS:
             with suppress(UnreachableError):
-                self.seen = await outlet.stream(self._text())
+                self.seen = await outlet.stream(self._text(), self._note_begun)
                 return
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), seconds)
                 return
-        self.seen = await outlet.stream(self._text())
+        self.seen = await outlet.stream(self._text(), self._note_begun)
+
+    def _note_begun(self, platform_id: str) -> None:
+        """So that after a crash, the next answer can take back what this one left. The text does not wait for it."""
+
+        async def note(question_id: MessageId) -> None:
+            async with self._db.transaction() as tx:
+                await messages.note_shown(tx, question_id, platform_id)
+
+        if self._question_id:
+            self._noting.append(asyncio.create_task(note(self._question_id)))
 
     def _add(self, piece: str) -> None:
         self._pieces.append(piece)

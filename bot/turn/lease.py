@@ -13,7 +13,7 @@ from storage.records import MessageId, SessionId
 LEASE_SECONDS = 15
 """How long a dead process's session stays unanswered."""
 GRACE_SECONDS = 2.0
-"""How long a free session waits for the process that received its next message, which alone has the message's files."""
+"""How long a free session waits for the process that received its next message, which knows best where to answer."""
 _RETRY_SECONDS = 0.2
 
 

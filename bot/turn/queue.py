@@ -9,12 +9,13 @@ from bot.asker import Asker
 from bot.chat import Chat
 from bot.core import Core
 from bot.language import speaking
+from bot.turn import left_overs
 from bot.turn.answer import Answer
 from bot.turn.ask import Ask
 from bot.turn.lease import holding
 from storage import messages, people, sessions
 from storage.errors import StorageError
-from storage.records import AccountId, Message, MessageId, Session, SessionId
+from storage.records import AccountId, Message, MessageId, SessionId
 
 RETRY_SECONDS = 10
 
@@ -77,7 +78,8 @@ class Turns:
         """Takes up the messages that a stopped or dead process left unanswered."""
         for session in await sessions.waiting_for_answers(self._core.db):
             if session.id not in self._lanes:
-                for ask in await self._left_over(session, await messages.unanswered(self._core.db, session.id)):
+                waiting = await messages.unanswered(self._core.db, session.id)
+                for ask in await left_overs.asks_for(Chat(self._core, session), waiting):
                     self.add(session.id, ask)
 
     def close(self) -> None:
@@ -111,7 +113,8 @@ class Turns:
             return None if found else await self.resume()  # merged into another session, with its messages
         mine = {ask.message_id for ask in lane.asks}
         if not known[0].unrecorded:
-            lane.asks[:0] = await self._left_over(found[0], list(takewhile(lambda m: m.id not in mine, waiting)))
+            earlier = list(takewhile(lambda message: message.id not in mine, waiting))
+            lane.asks[:0] = await left_overs.asks_for(Chat(self._core, found[0]), earlier)
 
         first = lane.asks[0]
         next_up = lane.asks[: self._core.settings.limits.queue_length]  # a backlog can be longer
@@ -130,20 +133,6 @@ class Turns:
         finally:
             lane.answer = None
         return _finish(lane, batch) if finished else None
-
-    async def _left_over(self, session: Session, waiting: list[Message]) -> list[Ask]:
-        platform, core = Chat(self._core, session).platform, self._core
-        return [
-            Ask(
-                message.account_id,
-                platform.outlet(session.key, message.platform_id),
-                message.id,
-                is_left_over=True,
-                language=(await people.get(core.db, message.account_id)).language or core.settings.bot.language,
-            )
-            for message in waiting
-            if platform and message.account_id
-        ]
 
 
 def _answered_together(asks: list[Ask], waiting: list[Message]) -> list[Ask]:

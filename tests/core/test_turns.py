@@ -171,7 +171,7 @@ async def test_a_reply_that_the_platform_refuses_is_not_remembered(bot, monkeypa
 async def test_an_answer_waits_for_a_platform_that_is_down_and_costs_one_call(bot, model, monkeypatch):
     outages, stream = [UnreachableError("down")] * 2, Exchange.stream
 
-    async def unsteady(exchange, markdown):
+    async def unsteady(exchange, markdown, _on_begun):
         if outages:
             await anext(markdown)
             raise outages.pop()

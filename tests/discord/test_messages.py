@@ -1,5 +1,7 @@
 """What the bot is told of each kind of message."""
 
+from functools import partial
+
 import discord
 import pytest
 from simcord.backend import serializers
@@ -134,6 +136,17 @@ async def test_a_text_file_reaches_the_model(world, model):
     await world.ask(world.ines, world.general, "read this", attachments=[("plan.txt", b"sow the leeks in March")])
 
     assert "sow the leeks in March" in prompt_text(model.replies[-1])
+
+
+async def test_a_file_can_be_downloaded_by_a_process_that_did_not_receive_it(world):
+    await world.ask(world.ines, world.general, "read", attachments=[("a.txt", b"leeks"), ("b.txt", b"kale")])
+    asked = world.tap.accepted[-1]
+    await world.restart()
+
+    download = partial(world.adapter.platform.download, asked.place, asked.message_id)
+    assert [await download(file.handle) for file in asked.attachments] == [b"leeks", b"kale"]
+    with pytest.raises(PlatformError, match="no longer has the file"):
+        await download("7")
 
 
 async def test_a_voice_message_tells_its_length_and_a_lost_file_is_a_platform_error(world):

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from storage import meta, migrations, people
+from storage import messages, meta, migrations, people, sessions
+from storage.cipher import new_cipher
 from storage.errors import StorageError
 from storage.opening import connect, open_database
+from storage.records import Kind
 
 KEY = "a key of sufficient length"
 NEWEST = len(migrations.steps())
@@ -60,6 +62,20 @@ async def test_a_kill_in_a_migration_leaves_the_format_before_it(database_url, i
         assert not await db.has_table("messages" if is_new else "later")
     async with closing(open_database(database_url)) as db:
         assert await migrations.version(db) == NEWEST
+
+
+async def test_a_store_of_the_first_format_opens_whole(database_url):
+    async with closing(connect(database_url)) as db:
+        db.cipher = new_cipher(KEY)
+        await migrations.migrate(db, migrations.steps()[:1])
+        async with db.transaction() as tx:
+            account = await people.ensure(tx, "telegram:1", "Ines")
+            session = await sessions.ensure(tx, "telegram:1", account)
+            await messages.append(tx, session, messages.Draft(account.id, Kind.SAID, "hello", b"", 5, unanswered=True))
+    async with closing(open_database(database_url, KEY)) as db:
+        [message] = await messages.unanswered(db, session.id)
+        assert (await migrations.version(db), message.speaker, message.text) == (NEWEST, "Ines", "hello")
+        assert await messages.turn_notes(db, message.id) == ("", [])
 
 
 async def test_a_newer_format_is_refused_and_left_as_it_is(db, database_url):

@@ -30,6 +30,12 @@ async def redeem(tx: Transaction, core: Core, purpose: str, code: str) -> bool:
     return await codes.take(tx, _digest(code), purpose, core.clock.now())
 
 
+async def burn(core: Core, purpose: str, code: str) -> None:
+    """For a code that a whole group has seen."""
+    async with core.db.transaction() as tx:
+        await redeem(tx, core, purpose, code)
+
+
 async def has_operator(core: Core) -> bool:
     settings = core.settings
     return bool(settings.telegram.admins or settings.discord.admins or await access.keys_with(core.db, access.OPERATOR))

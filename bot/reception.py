@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable
 from functools import partial
 
-from bot import following, intake
+from bot import codes, following, intake
 from bot.access import LOCAL_PLATFORM, RateLimit, Role, Verdict, first_refusal, role_of
 from bot.asker import Asker
 from bot.commands.command import Call, Command, Rights
@@ -100,6 +100,8 @@ class Reception:
 
         command, argument = parse(COMMANDS, incoming)
         if not role.is_let_in and not (command and command.rights is Rights.ANYONE and (account or place.private)):
+            if command and command.name in (codes.CLAIM, codes.LINK) and not place.private:
+                await codes.burn(core, command.name, argument)
             return await self._turn_away(incoming, role)
         if not incoming.pressed and await handled.seen_before(
             core.db, place.session, incoming.message_id, incoming.sent_at

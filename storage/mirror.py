@@ -10,8 +10,8 @@ from pathlib import Path
 from storage import meta, tombstones
 from storage.connection import Database
 from storage.errors import StorageError
-from storage.opening import sqlite_path
 from storage.records import END_OF_TIME
+from storage.sqlite_files import sqlite_path
 from storage.tombstones import Tombstone
 
 _UNSTORABLE = re.compile(r"[\ud800-\udfff]")

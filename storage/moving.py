@@ -8,7 +8,8 @@ from hashlib import blake2b
 from storage import backup, migrations, mirror
 from storage.connection import Database, Reader, Row, Transaction
 from storage.errors import StorageError
-from storage.opening import connect, connect_existing, prepare, sqlite_path
+from storage.opening import connect, connect_existing, prepare
+from storage.sqlite_files import sqlite_path
 
 PAGE_ROWS = 1000
 

@@ -1,29 +1,15 @@
 """Opens a store: connects, checks the key, and brings the schema up to date."""
 
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
-from pathlib import Path
 
 from storage import meta, migrations
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
 from storage.sqlite import SQLite
-
-_IN_USE_BYTE = 128
-"""Every process that has a database open in WAL mode holds a shared lock on this byte of its index."""
-
-
-def sqlite_path(url: str) -> Path | None:
-    """None for the address of a database server."""
-    return None if "://" in url else Path(url)
-
-
-def store_files(database: Path) -> list[Path]:
-    """A SQLite store's own file and all that may lie beside it: its journals, and the mirror of its tombstones."""
-    return [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", ".tombstones")]
+from storage.sqlite_files import sqlite_path
 
 
 async def connect(url: str) -> Database:
@@ -71,19 +57,3 @@ async def connect_existing(url: str) -> AsyncIterator[Database]:
         yield db
     finally:
         await db.close()
-
-
-def is_open_elsewhere(path: Path) -> bool:
-    """Works on a database that is too damaged to open. Call it while this process does not have it open."""
-    if sys.platform == "win32":
-        return False  # there, a file that is open cannot be replaced
-    import fcntl
-
-    try:
-        with Path(f"{path}-shm").open("rb+") as index:
-            fcntl.lockf(index, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _IN_USE_BYTE)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
-    return False

@@ -9,7 +9,7 @@ import json
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from storage.cipher import Cipher
 from storage.connection import Database, Row, Transaction
 from storage.errors import BusyError, StorageError
 from storage.sqlite_faults import explained
+from storage.sqlite_files import make_private
 from storage.sqlite_quick import QuickReader
 
 BUSY_TIMEOUT_SECONDS = 15.0
@@ -42,7 +43,7 @@ class SQLite(Database):
 
     @classmethod
     async def connect(cls, path: Path) -> Self:
-        _make_private(path)
+        make_private(path)
         writer = await _connect(path)
         try:
             return cls(path, writer, await _connect(path))
@@ -202,18 +203,3 @@ def _in_dialect(sql: str, arguments: Sequence[object]) -> tuple[str, Sequence[ob
         return sql, arguments
     arguments = [json.dumps(list(a)) if isinstance(a, _COLLECTIONS) else a for a in arguments]
     return sql.replace("IN ?", "IN (SELECT value FROM json_each(?))"), arguments
-
-
-def _make_private(path: Path) -> None:
-    """SQLite gives its journal files the mode of the database."""
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Closing any descriptor of a file drops this process's locks on it, so an existing one is never opened.
-        if not path.exists():
-            path.touch(mode=0o600)
-        for file in (Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", ".tombstones")):
-            with suppress(OSError):  # it is missing, somebody else's, or on a read-only disk
-                if file.is_file() and (mode := file.stat().st_mode) & 0o077:
-                    file.chmod(mode & 0o700)
-    except OSError as error:
-        raise StorageError(f"Cannot create {path}: {error.strerror}. Check storage.url.") from None

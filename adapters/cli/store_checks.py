@@ -13,7 +13,7 @@ from storage import backup, jobs, meta, migrations
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
-from storage.opening import sqlite_path
+from storage.sqlite_files import sqlite_path
 
 STUCK_ATTEMPTS = 3
 OVERDUE_SECONDS = 3600

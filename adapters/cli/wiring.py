@@ -17,7 +17,8 @@ from bot.errors import OperatorError
 from bot.settings import Settings, load_settings
 from storage import migrations
 from storage.connection import Database
-from storage.opening import connect, connect_existing, sqlite_path
+from storage.opening import connect, connect_existing
+from storage.sqlite_files import sqlite_path
 
 T = TypeVar("T")
 

@@ -1,6 +1,5 @@
 """Turns Telegram's messages into `Incoming`."""
 
-import re
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -9,9 +8,8 @@ from telegram import Message, MessageEntity, User
 from adapters.telegram.api import Api
 from adapters.telegram.attachments import attachments
 from adapters.telegram.keys import Address
+from bot.command_syntax import COMMAND
 from bot.platform import Incoming, Place, Quoted, Sender
-
-COMMAND = re.compile(r"(?P<name>/[A-Za-z0-9_]+)(?:@(?P<bot>[A-Za-z0-9_]+))?(?=\s|$|[^\x00-\x7f])")
 
 
 def incoming(album: Sequence[Message], api: Api) -> Incoming | None:
@@ -29,7 +27,7 @@ def incoming(album: Sequence[Message], api: Api) -> Incoming | None:
     if not forwarded and (command := COMMAND.match(text)):
         if command["bot"] and command["bot"].lower() != api.bot.username.lower():
             return None
-        text, called = command["name"] + text[command.end() :], True
+        text, called = f"/{command['name']}{text[command.end() :]}", True
     quoted = _quoted(first, api)
     return Incoming(
         place=place_of(first),

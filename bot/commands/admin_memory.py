@@ -8,7 +8,7 @@ from bot import curation, intake
 from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, Rights, first_word, number
 from bot.commands.figures import counts_line, failure_lines, usage_lines
-from bot.erasure.pending import Proposal, withdraw
+from bot.erasure.pending import Proposal
 from bot.erasure.preview import offer
 from bot.errors import RefusedError
 from bot.language import N_, _, ngettext
@@ -78,7 +78,6 @@ async def wipe(call: Call) -> Reply:
 
 
 async def erase(call: Call) -> Reply:
-    await withdraw(call.asker)
     if span := _DAYS.fullmatch(call.argument):
         try:
             first, last = date.fromisoformat(span[1]), date.fromisoformat(span[2] or span[1])
@@ -143,6 +142,7 @@ COMMANDS = (
         erase,
         Rights.CHAT_ADMIN,
         Argument("what", N_("a member's name or id, or days such as 2026-03-01 2026-03-07")),
+        previews=True,
     ),
     Command(
         "admin wipe",
@@ -150,6 +150,7 @@ COMMANDS = (
         wipe,
         Rights.CHAT_ADMIN,
         Argument("scope", N_('"all" for every chat of this server or group'), choices=("here", "all")),
+        previews=True,
     ),
     Command("admin export", N_("Get a copy of the chats here that you can read"), export, Rights.CHAT_ADMIN, slow=True),
 )

@@ -1,27 +1,26 @@
 """Finds the command in a message, and checks rights and argument before its handler runs."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
+from bot.command_syntax import COMMAND
 from bot.commands.command import Call, Command, Rights, first_word
+from bot.erasure import pending
 from bot.errors import RefusedError, check_length
 from bot.language import _
 from bot.phrases import listed
 from bot.platform import Incoming, Reply
 from bot.turn.ask import Ask
 
-_COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]{0,31})(?:\s+|$|(?=[^\x00-\x7f]))")
-
 
 def parse(commands: Sequence[Command], incoming: Incoming) -> tuple[Command | None, str]:
     """No command means ordinary talk, such as "/usr/bin is missing" or a forwarded message."""
     text = incoming.text.strip()
-    match = None if incoming.forwarded else _COMMAND.match(text)
+    match = None if incoming.forwarded else COMMAND.match(text)
     if match is None:
         return None, ""
-    name, rest = match[1].lower(), text[match.end() :]
+    name, rest = match["name"].lower(), text[match.end() :].lstrip()
     by_name = {command.name: command for command in commands}
     member, after = first_word(rest)
     if grouped := by_name.get(f"{name} {member}"):
@@ -34,6 +33,8 @@ def parse(commands: Sequence[Command], incoming: Incoming) -> tuple[Command | No
 
 
 async def run_command(command: Command, call: Call) -> Reply | Ask | None:
+    if command.previews:
+        await pending.withdraw(call.asker)
     if not await may_use(command, call):
         only_operators = command.rights is Rights.OPERATOR
         raise RefusedError(

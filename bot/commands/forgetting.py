@@ -1,7 +1,7 @@
 """Commands that erase. Anyone may use them, even when blocked."""
 
 from bot.commands.command import Argument, Call, Command, Rights, number
-from bot.erasure import pending, preview, proposals
+from bot.erasure import preview, proposals
 from bot.errors import check_length
 from bot.language import N_, _
 from bot.platform import Reply
@@ -13,7 +13,6 @@ LONGEST_WORDS = 500
 
 async def forget(call: Call) -> Reply:
     asker, words = call.asker, call.argument.strip('"“”')
-    await pending.withdraw(asker)
     if call.argument.lower() in ("me", "我"):
         return await proposals.everything(asker)
     if call.argument.lower() in ("here", "这里"):
@@ -36,7 +35,6 @@ async def forget(call: Call) -> Reply:
 
 
 async def erase(call: Call) -> Reply:
-    await pending.withdraw(call.asker)
     found = await messages.by_ids(call.core.db, [MessageId(number(call.argument))])
     return await proposals.one_message(call.asker, next(iter(found), None))
 
@@ -69,6 +67,7 @@ COMMANDS = (
         forget,
         Rights.ANYONE,
         Argument("words", N_('words to forget, "here" for this conversation, or "me" for everything')),
+        previews=True,
     ),
     Command(
         "pick",
@@ -86,5 +85,6 @@ COMMANDS = (
         Rights.ANYONE,
         Argument("number", N_("the message's number"), required=True),
         listed=False,
+        previews=True,
     ),
 )

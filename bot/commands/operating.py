@@ -21,8 +21,7 @@ async def claim(call: Call) -> Reply:
     if call.chat.place.platform == LOCAL_PLATFORM:
         raise RefusedError(_("Send /claim to me in a private chat, on Discord or Telegram."))
     if not call.chat.place.private:
-        async with core.db.transaction() as tx:  # the whole group has seen it
-            await codes.redeem(tx, core, codes.CLAIM, call.argument)
+        await codes.burn(core, codes.CLAIM, call.argument)
         raise RefusedError(
             _("Send /claim to me in a private chat. A code that was sent here no longer works: restart me for another.")
         )

@@ -45,7 +45,6 @@ async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) 
 
 
 async def one_message(asker: Asker, message: Message | None) -> Reply:
-    await withdraw(asker)
     if message is None:
         raise RefusedError(_("I do not hold that message."))
     if await asker.owns(message):

@@ -17,8 +17,9 @@ from bot.transfer.files import database_file, new_file, put_in_place, refuse_bla
 from storage import backup, jobs, migrations, mirror, restoring, tombstones
 from storage.connection import Database
 from storage.errors import BusyError, FullError, StorageError
-from storage.opening import connect_existing, is_open_elsewhere
+from storage.opening import connect_existing
 from storage.restoring import Wishes
+from storage.sqlite_files import is_open_elsewhere
 
 _SQLITE_MARK = b"SQLite format 3\0"
 

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from bot.clock import DAY_SECONDS
+from bot.command_syntax import COMMAND
 from bot.commands.privacy import private_minutes
 from bot.core import Core
 from bot.errors import RefusedError
@@ -18,8 +19,8 @@ BATCH_MESSAGES = 500
 BATCH_CHARS = 1_000_000
 MADE_UP_ID = "export:"
 _REMEMBERED_IDS = 50_000
-_COMMAND = re.compile(r"\s*(?:@[^/\n]{1,40}\s)?/((?a:[A-Za-z]\w{0,31}))(?a:@\w+)?(?:\s+|$|(?=[^\x00-\x7f]))")
-"""All that the bot runs as a command, with the mention that an adapter would have taken off."""
+_COMMAND = re.compile(rf"\s*(?:@[^/\n]{{1,40}}\s)?{COMMAND.pattern}\s*")
+"""With the mention that an adapter would have taken off."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ def entries(core: Core, chat: ExportedChat, skipped: Counter[Skip]) -> Iterator[
         platform_id, quotes = ids.assign(line), ids.quoted_by(line)
         question = platform_id if line.sender else (quotes or question)
         command = None if chat.foreign else _COMMAND.match(line.text)
-        name, text = (command[1].lower(), line.text[command.end() :]) if command else ("ask", line.text)
+        name, text = (command["name"].lower(), line.text[command.end() :]) if command else ("ask", line.text)
         if name == "private":
             private_until[line.sender] = _private_end(text, line.sent_at, private_until.get(line.sender, 0))
         if name != "ask":  # the words of /forget and /recall are never stored

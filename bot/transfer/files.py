@@ -10,7 +10,7 @@ from bot.errors import OperatorError
 from bot.settings import Settings
 from storage import backup
 from storage.connection import Reader
-from storage.opening import sqlite_path, store_files
+from storage.sqlite_files import sqlite_path, store_files
 
 
 def database_file(settings: Settings) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.clock import DAY_SECONDS
 from bot.settings import Settings
-from storage.opening import sqlite_path, store_files
+from storage.sqlite_files import sqlite_path, store_files
 
 _STAMP = "%Y%m%dT%H%M%SZ"
 

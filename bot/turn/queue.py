@@ -55,8 +55,10 @@ class Turns:
         return self._lanes[session_id].asks if session_id in self._lanes else []
 
     def add(self, session_id: SessionId, ask: Ask) -> None:
-        queued = ask.message_id and any(ask.message_id == other.message_id for other in self.waiting(session_id))
-        if queued or self._closing:  # a stored message is answered after the next start
+        twin = ask.message_id and next((a for a in self.waiting(session_id) if a.message_id == ask.message_id), None)
+        if twin and not ask.is_left_over:  # `resume` found it in storage a moment ago
+            twin.notice, twin.quoted, twin.is_left_over = ask.notice, ask.quoted, False
+        if twin or self._closing:  # a stored message is answered after the next start
             ask.done.set()
             return
         if session_id not in self._lanes:

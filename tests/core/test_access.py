@@ -78,6 +78,13 @@ async def test_a_claim_code_that_a_group_has_seen_no_longer_works(bot):
     assert "wrong, used or expired" in (await bot.say(f"/claim {code}", TOMAS)).text
 
 
+async def test_a_stranger_who_sends_the_claim_code_in_a_group_uses_it_up(start):
+    bot = await start(telegram={})
+    code = await codes.claim_code(bot.core)
+    assert not (await bot.say(f"/claim {code}", INES, GROUP)).sent
+    assert "wrong, used or expired" in (await bot.say(f"/claim {code}", TOMAS)).text
+
+
 async def test_the_rate_limit_warns_once_spares_others_and_leaves_forget_working(start, model):
     bot = await start(limits={"messages_per_minute": 2})
     told = [(await bot.say(f"gnome {n}")).text for n in range(4)]

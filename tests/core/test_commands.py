@@ -159,6 +159,9 @@ async def test_an_episodes_number_alone_is_no_correction(bot):
         "/erase x",
         "/forget",
         "/forget " + "x" * 501,
+        "/forget " + "x" * 50_000,
+        "/erase",
+        "/admin wipe everything",
     ],
     ids=lambda command: command[:24],
 )

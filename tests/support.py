@@ -11,7 +11,7 @@ from pathlib import Path
 from bot.clock import Clock
 from bot.core import open_core
 from bot.gateway import open_gateway
-from bot.platform import MAX_ACTION_BYTES, MAX_BUTTONS, Delivered, Incoming, Place, Quoted, Reply, Sender
+from bot.platform import MAX_ACTION_BYTES, MAX_BUTTONS, Delivered, Incoming, Place, PlatformError, Quoted, Reply, Sender
 from bot.settings import Settings
 from storage.erasure import RULES
 
@@ -126,6 +126,9 @@ class FakePlatform:
 
     async def fetch(self, place, message_id):
         return self.originals.get(message_id)
+
+    async def download(self, place, message_id, handle):
+        raise PlatformError("no such file")
 
     def link(self, space, session, message_id):
         return f"https://chat.example/{session}/{message_id}" if space else None

@@ -175,13 +175,13 @@ class Storage(Section):
 
 class Limits(Section):
     messages_per_minute: NonNegativeInt = 20
-    """For each person. 0 means no limit."""
+    """For each person, and as many edits. 0 means no limit."""
     message_chars: PositiveInt = 100_000
     """The longest message, and the most text that is read from one file."""
     queue_length: PositiveInt = 20
     """The unanswered messages that one session may hold. In a group, one person gets about half."""
     model_calls: PositiveInt = 64
-    """Model calls at the same time. Replies go before background work."""
+    """Model calls at the same time. Replies go before background work, and 32 of them may wait for each call."""
     attachments: PositiveInt = 10
     """Files in one message."""
     attachment_mb: PositiveFloat = 10

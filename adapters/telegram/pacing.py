@@ -65,4 +65,4 @@ def _book(rested_at: float, rate: Rate) -> tuple[float, float]:
     """The new time of rest after one more send, and how long that send must wait."""
     now = monotonic()
     rested_at = max(rested_at, now) + rate.gap_seconds
-    return rested_at, max(0, rested_at - rate.burst * rate.gap_seconds - now)
+    return rested_at, max(0, round(rested_at - rate.burst * rate.gap_seconds - now, 6))  # sums of floats drift

@@ -26,7 +26,7 @@ async def write_twice(stage, chat, pause_seconds):
 
 async def measure(chats, rounds, model_calls, verdicts):
     rng, seconds, megabytes, in_flight = random.Random(1), [], 0, 0
-    async with open_stage(model_seconds=1) as stage:
+    async with open_stage(delay=1) as stage:
         await stage.start(limits__model_calls=model_calls)
         await stage.converse([1], 1)
         for _ in range(rounds):

@@ -1,4 +1,6 @@
-"""SIGKILL at random moments, while 20 chats send one to three messages at a time to a model that takes 50 ms.
+"""SIGKILL at random moments, while 20 chats send one to three messages at a time and a model streams its answers.
+
+An answer is 2 to 6 pieces, 50 ms apart, so a kill finds some half shown and some whole but not stored yet.
 
 Nine kills in ten come up to half a second after the process's 21st model call, and the others while it starts.
 People go on writing while it is down. Each process is forked from one that has imported the libraries already, and
@@ -21,9 +23,10 @@ from itertools import chain
 from pathlib import Path
 
 from adapters.cli.main import cli
-from tests.bench.stage import PATIENCE_SECONDS, open_stage
+from tests.bench.stage import PATIENCE_SECONDS, open_stage, references
 from tests.bench.talk import Verdicts
 from tests.standins import vocabulary
+from tests.support import NOTICE
 
 CHATS = 20
 PRELOADED = ["adapters.cli.run", "adapters.telegram.adapter", "openai", "httpcore2", "tiktoken", "tests.bench.stage"]
@@ -58,7 +61,7 @@ async def main(options):
     logging.getLogger("aiohttp.server").disabled = True  # each kill cuts the stand-ins off in mid-answer
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(PRELOADED)
-    async with open_stage(model_seconds=0.05) as stage:
+    async with open_stage(keep_messages=True, delay=0.05, pause=0.05) as stage:
         writing = asyncio.gather(*(write(stage, chat, rng, enough) for chat in range(1, CHATS + 1)))
         no_vocabulary = {"TIKTOKEN_CACHE_DIR": vocabulary.unreadable_cache(stage.folder / "tiktoken")}
         variables = stage.environment(telegram__admins=1, log__level="error") | no_vocabulary
@@ -81,9 +84,9 @@ async def main(options):
                 process.join()
             if number % 20 == 0 or number == options.kills:
                 checks.append(is_intact(stage.folder))
-        stored = stage.stored()
+        stored, shown = stage.stored(), [text for text in stage.telegram.texts() if NOTICE not in text]
     asked = set(chain(*stage.asked.values()))
-    copies, answers = Counter(chain(*stored.values())), Counter(chain(*stage.answered.values()))
+    copies, answers = Counter(chain(*stored.values())), Counter(chain(*map(references, shown)))
     print(f"{options.kills} kills during {len(asked):,} messages:")
     for what, count in {
         "messages lost": len(asked - copies.keys()),
@@ -94,7 +97,8 @@ async def main(options):
     }.items():
         verdicts.target(f"{count} {what}", "0", not count)
     repeated = sum(count > 1 for count in answers.values())
-    print(f"  {repeated} messages were answered more than once, {repeated / options.kills:.1f} for each kill")
+    halves = sum(not references(text) for text in shown)
+    print(f"  Left in the chats: {repeated} messages with more than one answer, and {halves} halves of an answer")
     return verdicts
 
 

@@ -41,7 +41,7 @@ class _BotApi(BotApi):
 
 
 class Stage:
-    def __init__(self, folder, telegram, model, model_seconds):
+    def __init__(self, folder, telegram, model, timing):
         self.folder, self.telegram, self.model = folder, telegram, model
         self.talk = Talk()
         self.process = None
@@ -49,7 +49,7 @@ class Stage:
         """For each chat, the references in the order of sending."""
         self.answered = defaultdict(list)
         """For each chat, the references in the order of their answers."""
-        self._model_seconds = model_seconds
+        self._timing = timing
         self._numbers = itertools.count(1)
         self._waiting = {}
         for name in ("config.toml", "log"):
@@ -141,7 +141,7 @@ class Stage:
     def _answer(self, request):
         new_text = _END_OF_MEMORY.split(request["messages"][-1]["content"])[-1]
         answer = self.talk.reply(ending="".join(f" (ref {number})" for number in references(new_text)))
-        return replace(answer, delay=self._model_seconds)
+        return replace(answer, **self._timing)
 
     def _note(self, call):
         if call.method not in ("sendMessage", "editMessageText"):
@@ -153,10 +153,11 @@ class Stage:
 
 
 @asynccontextmanager
-async def open_stage(model_seconds=0):
+async def open_stage(*, keep_messages=False, **timing):
+    """`timing` is the `delay` and `pause` of the model's answers."""
     with tempfile.TemporaryDirectory() as folder:
-        async with _BotApi(keep=False) as telegram, ModelServer(keep_requests=False) as model:
-            stage = Stage(Path(folder), telegram, model, model_seconds)
+        async with _BotApi(keep=keep_messages) as telegram, ModelServer(keep_requests=False) as model:
+            stage = Stage(Path(folder), telegram, model, timing)
             try:
                 yield stage
             finally:

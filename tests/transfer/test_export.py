@@ -18,6 +18,7 @@ from tests.transfer.test_formats import saved_in_other_ways
 
 NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled"}
 LEFT_OUT = {"unanswered", "terms", "vector", "vector_model", "stamp", "erasures", "version", "holder", "held_until"}
+LEFT_OUT |= {"files", "shown"}  # of a turn that is under way
 
 
 @pytest.fixture

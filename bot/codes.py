@@ -11,11 +11,13 @@ from storage.records import AccountId
 LINK, LINK_MINUTES = "link", 10
 CLAIM, CLAIM_MINUTES = "claim", 24 * 60
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_LENGTH = 12
+_LONGEST_SEARCHED = 500
 _LOOKALIKES = str.maketrans("OIL", "011", "- ")
 
 
 async def issue(core: Core, purpose: str, account_id: AccountId | None, minutes: int) -> str:
-    code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(3))
+    code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_LENGTH // 4))
     async with core.db.transaction() as tx:
         await codes.put(tx, _digest(code), purpose, account_id, int(core.clock.now()) + minutes * 60)
     return code
@@ -30,10 +32,13 @@ async def redeem(tx: Transaction, core: Core, purpose: str, code: str) -> bool:
     return await codes.take(tx, _digest(code), purpose, core.clock.now())
 
 
-async def burn(core: Core, purpose: str, code: str) -> None:
-    """For a code that a whole group has seen."""
-    async with core.db.transaction() as tx:
-        await redeem(tx, core, purpose, code)
+async def burn(core: Core, argument: str) -> None:
+    """Spends a code that a whole group has seen, whatever was written around it."""
+    text = normalised(argument[:_LONGEST_SEARCHED])
+    stretches = [text[start : start + _LENGTH] for start in range(len(text))]
+    if found := await codes.among(core.db, [_digest(stretch) for stretch in stretches]):
+        async with core.db.transaction() as tx:
+            await codes.remove(tx, found)
 
 
 async def has_operator(core: Core) -> bool:

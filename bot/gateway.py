@@ -56,8 +56,9 @@ class Gateway:
         """
         return await self._reception.accept(incoming, outlet) or _done()
 
-    async def edited(self, incoming: Incoming) -> None:
-        await self._reception.edited(incoming)
+    async def edited(self, incoming: Incoming, edited_at: float | None = None) -> None:
+        """`edited_at` is for a platform that also reports the edits made while the bot was away."""
+        await self._reception.edited(incoming, edited_at)
 
     async def deleted(self, session: str, message_ids: Collection[str]) -> None:
         await following.deleted(self._core, session, message_ids)

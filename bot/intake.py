@@ -24,6 +24,10 @@ def account_key(incoming: Incoming) -> str:
     return f"{incoming.place.platform}:{incoming.sender.id}"
 
 
+def is_late(core: Core, incoming: Incoming) -> bool:
+    return incoming.sent_at <= core.clock.now() - LATE_SECONDS
+
+
 async def meet(core: Core, incoming: Incoming, role: Role, account: Account | None, session: Session | None) -> Asker:
     """Makes the rows that are missing. They hold ids only, until a message is stored."""
     if not (account and session):
@@ -143,7 +147,7 @@ def _check(asker: Asker, incoming: Incoming, turns: Turns) -> None:
     waiting = turns.waiting(asker.session.id)
     own = sum(ask.account_id == asker.account.id for ask in waiting)
     is_full = len(waiting) >= limits.queue_length or (not incoming.place.private and own > limits.queue_length // 2)
-    if is_full and incoming.sent_at > asker.core.clock.now() - LATE_SECONDS:
+    if is_full and not is_late(asker.core, incoming):
         raise RefusedError(_("I am still answering earlier messages here, so please send that again in a moment."))
     if incoming.attachments:
         asker.core.media.check(incoming.attachments)

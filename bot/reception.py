@@ -78,12 +78,12 @@ class Reception:
         with speaking(language):
             return self._send_in_order(outlet, outcome, incoming) if isinstance(outcome, Reply) else outcome
 
-    async def edited(self, incoming: Incoming) -> None:
+    async def edited(self, incoming: Incoming, edited_at: float | None) -> None:
         """An edit costs an index and a summary. Past the limit the message is erased, which can happen only once."""
         now = self._core.clock.now()
 
         def may_revise() -> bool:
-            return self._edit_rate.check(intake.account_key(incoming), now, now) is Verdict.PASS
+            return self._edit_rate.check(intake.account_key(incoming), edited_at or now, now) is Verdict.PASS
 
         await following.edited(self._core, await following.after_a_move(self._core, incoming) or incoming, may_revise)
 
@@ -99,9 +99,9 @@ class Reception:
             return None
 
         command, argument = parse(COMMANDS, incoming)
+        if command and command.name in (codes.CLAIM, codes.LINK) and not place.private:
+            await codes.burn(core, argument)
         if not role.is_let_in and not (command and command.rights is Rights.ANYONE and (account or place.private)):
-            if command and command.name in (codes.CLAIM, codes.LINK) and not place.private:
-                await codes.burn(core, command.name, argument)
             return await self._turn_away(incoming, role)
         if not incoming.pressed and await handled.seen_before(
             core.db, place.session, incoming.message_id, incoming.sent_at
@@ -145,10 +145,11 @@ class Reception:
 
     def _rate(self, asker: Asker, command: Command | None, incoming: Incoming) -> Verdict:
         """Commands have a limit of their own, so that someone who has talked too fast can still use /forget."""
-        if asker.chat.place.platform == LOCAL_PLATFORM:
+        if asker.chat.place.platform == LOCAL_PLATFORM or (command and command.shields):
             return Verdict.PASS
         waiting = max(self._replies.length(_line_of(incoming)), self._slow_commands.length(asker.account.id))
-        if command and (over := waiting - self._core.settings.limits.queue_length) >= 0:
+        over = waiting - self._core.settings.limits.queue_length
+        if command and over >= 0 and not intake.is_late(self._core, incoming):
             return Verdict.DROP if over else Verdict.WARN
         limit = self._command_rate if command and not command.converses else self._message_rate
         return limit.check(asker.account.person_id, incoming.sent_at, self._core.clock.now())

@@ -22,5 +22,13 @@ async def take(tx: Transaction, digest: str, purpose: str, now: float) -> bool:
     return bool(await tx.fetch(sql, digest, purpose, int(now)))
 
 
+async def among(db: Reader, digests: list[str]) -> list[str]:
+    return await db.column("SELECT digest FROM codes WHERE digest IN ?", digests)
+
+
+async def remove(tx: Transaction, digests: list[str]) -> None:
+    await tx.execute("DELETE FROM codes WHERE digest IN ?", digests)
+
+
 async def expire(tx: Transaction, now: float) -> None:
     await tx.execute("DELETE FROM codes WHERE expires_at <= ?", int(now))

@@ -204,10 +204,13 @@ async def note_shown(tx: Transaction, message_id: MessageId, platform_id: str) -
     await tx.execute(sql, f" {platform_id}", message_id)
 
 
-async def turn_notes(db: Reader, message_id: MessageId) -> tuple[str, list[str]]:
-    """What `note_files` and `note_shown` have stored on a message that is still unanswered."""
-    files, shown = await db.row("SELECT files, shown FROM messages WHERE id = ?", message_id) or (None, None)
-    return db.unseal(files), (shown or "").split()
+async def noted_files(db: Reader, message_id: MessageId) -> str:
+    return db.unseal(await db.value("SELECT files FROM messages WHERE id = ?", message_id))
+
+
+async def shown_for(db: Reader, message_ids: Collection[MessageId]) -> list[str]:
+    noted = await db.column("SELECT shown FROM messages WHERE id IN ? AND shown IS NOT NULL", list(message_ids))
+    return " ".join(noted).split()
 
 
 async def set_mining(tx: Transaction, message_ids: Collection[MessageId], mining: Mining) -> None:

@@ -83,7 +83,7 @@ class SQLite(Database):
             raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
 
     async def claim_exclusively(self) -> None:
-        self._quick.close()
+        self._quick.close()  # closed, it declines every read
         await self._reader.close()
         self._reader = self._writer
         try:

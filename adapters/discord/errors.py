@@ -17,6 +17,8 @@ INTENT_FIX = f"Turn on Message Content Intent on the Bot page at {PORTAL}, or se
 _UNREACHABLE = (aiohttp.ClientError, OSError, discord.GatewayNotFound)
 _MAY_PASS = (401, 429)
 """A revoked token and a flood limit: what was not sent is still due."""
+_CLOSED = "Session is closed"
+"""aiohttp has no error class for a request on a client that has stopped."""
 _TOKEN_REVOKED = 4004
 _BAD_SHARDS = (4010, 4011)
 
@@ -43,6 +45,10 @@ def platform_errors() -> Iterator[None]:
         raise kind(f"Discord answered with HTTP {error.status} (code {error.code})") from None
     except (*_UNREACHABLE, discord.RateLimited, discord.InvalidData) as error:
         raise UnreachableError(f"Discord could not be reached ({type(error).__name__})") from None
+    except RuntimeError as error:
+        if str(error) != _CLOSED:
+            raise
+        raise UnreachableError("The connection to Discord has stopped") from None
 
 
 @contextmanager

@@ -34,9 +34,9 @@ class Dispatcher:
         update = updates[0]
         if update.message:
             await self._message([each.message for each in updates if each.message])
-        elif update.edited_message:
-            if event := messages.incoming([update.edited_message], self._api):
-                await self._gateway.edited(event)
+        elif edited := update.edited_message:
+            if event := messages.incoming([edited], self._api):
+                await self._gateway.edited(event, edited.edit_date.timestamp() if edited.edit_date else None)
         elif update.callback_query:
             await self._press(update.callback_query)
         elif update.my_chat_member:

@@ -81,6 +81,9 @@ class Command:
     previews: bool = False
     """It ends the asker's earlier preview even if it is refused, since a /confirm may already be on its way."""
 
+    shields: bool = False
+    """It keeps the next messages from being stored, so no limit refuses it, and it is never too late to run."""
+
     @property
     def usage(self) -> str:
         if self.argument is None:

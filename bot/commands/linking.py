@@ -17,7 +17,6 @@ async def link(call: Call) -> Reply:
     core = call.core
     code = call.argument.lower().removesuffix(f" {retention.CONFIRM}")
     if not call.chat.place.private:
-        await codes.burn(core, codes.LINK, code)
         raise RefusedError(_("Send /link to me in a private chat. A code that was sent here no longer works."))
     if code:
         return await _join(call, code, is_sure=code != call.argument.lower())

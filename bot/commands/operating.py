@@ -21,7 +21,6 @@ async def claim(call: Call) -> Reply:
     if call.chat.place.platform == LOCAL_PLATFORM:
         raise RefusedError(_("Send /claim to me in a private chat, on Discord or Telegram."))
     if not call.chat.place.private:
-        await codes.burn(core, codes.CLAIM, call.argument)
         raise RefusedError(
             _("Send /claim to me in a private chat. A code that was sent here no longer works: restart me for another.")
         )

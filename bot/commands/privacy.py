@@ -105,8 +105,9 @@ COMMANDS = (
         N_("Chat for a while with nothing written to disk"),
         private,
         argument=Argument("minutes", N_('for how many minutes (60 if left out), or "off"')),
+        shields=True,
     ),
-    Command("optout", N_("Have me store nothing that you say"), opt_out, Rights.ANYONE),
+    Command("optout", N_("Have me store nothing that you say"), opt_out, Rights.ANYONE, shields=True),
     Command("optin", N_("Have me remember you again"), opt_in),
     Command(
         "retention",

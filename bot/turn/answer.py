@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from bot import spending
 from bot.asker import Asker
@@ -21,6 +22,7 @@ from bot.turn.delivery import Delivery
 from bot.turn.generation import Generation
 from bot.turn.keeping import keep_turn
 from bot.turn.reply_chain import reply_chain
+from bot.turn.resending import Resender
 from bot.turn.without_model import what_memory_holds
 from storage import messages
 from storage.errors import StorageError
@@ -41,6 +43,7 @@ class Answer:
         self._asked = asked
         self._outlet = asks[-1].outlet
         self._stopped = False
+        self._resender = Resender(asker.chat)
         self._delivery: Delivery | None = None
         self._generation: Generation | None = None
         self._question = Question(asked)
@@ -51,6 +54,7 @@ class Answer:
 
     def stop(self) -> None:
         self._stopped = True
+        self._resender.stop()
         if self._delivery:
             self._delivery.stop()
 
@@ -62,15 +66,16 @@ class Answer:
             try:
                 last_word = await self._respond(watch)
             except Exception as error:  # noqa: BLE001 - the edge of a turn
-                last_word, self.failed = explain(error, key), not isinstance(error, RefusedError)
+                last_word, self.failed = None, not isinstance(error, RefusedError)
+                await self._apologise(explain(error, key), watch)
         if last_word and not watch.spoiled:
             await tell(self._outlet, last_word, key)
+        begun = await self._begun()
         if not await self._keep(watch):
             await self._take_back(self._delivered.message_ids)
             return False
         # Only now, since on Discord the new answer may have been written over the old one.
-        cut_off = {platform_id for ask in self._asks for platform_id in ask.cut_off}
-        await self._take_back(sorted(cut_off.difference(self._delivered.message_ids)))
+        await self._take_back(sorted(set(begun).difference(self._delivered.message_ids)))
         if self._delivered.text and (old := self._asks[-1].replaces):
             shown = await messages.platform_ids(core.db, old)
             await discard(core, old)  # first, or Discord's notice of the deletion would erase it with its echoes
@@ -94,12 +99,26 @@ class Answer:
                 return await what_memory_holds(self.asker, self._question)
             self._generation = generation = Generation(self.asker, self._question, watch)
             self._delivery = Delivery(chat.core.db, generation, watch, self._asks[0].message_id)
-            await self._delivery.run(self._outlet)
+            await self._delivery.run(self._outlet, self._resender)
         if self._question.without_memory:
             return Reply(_("My memory kept changing, so I answered without it. Send /retry to try with it."))
         if generation.was_cut_short:
             return Reply(_("The answer reached its length limit. Ask me to go on if you want the rest."))
         return generation.toolbox.final
+
+    async def _apologise(self, apology: Reply, watch: Watch) -> None:
+        """When the network is down, the model fails together with the platform. The person must still hear of it."""
+        if not watch.spoiled:
+            try:
+                await self._resender.send(partial(self._outlet.send, apology))
+            except PlatformError as error:
+                log.warning("%s: could not send: %s", self.asker.session.key, error)
+
+    async def _begun(self) -> list[str]:
+        """The platform ids of what any process has shown of an answer. Read late, since a group's move voids them."""
+        with suppress(StorageError):
+            return await messages.shown_for(self.asker.core.db, [message.id for message in self._asked])
+        return []
 
     async def _keep(self, watch: Watch) -> bool:
         """Waits for storage to work again, since giving up would have the message answered twice."""

@@ -1,7 +1,7 @@
 """A message that waits for its answer."""
 
 import asyncio
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,8 +23,6 @@ class Ask:
     """Sent before the answer."""
     is_left_over: bool = False
     """Found in storage: another process received it, or this one before a restart."""
-    cut_off: Sequence[str] = ()
-    """The platform ids of what that process had shown of its answer."""
     tries: int = 0
     replaces: Message | None = None
     language: str = field(default_factory=current)

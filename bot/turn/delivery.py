@@ -1,4 +1,4 @@
-"""Carries the model's words to the platform as they come, and again if the platform could not be reached."""
+"""Carries the model's words to the platform as they come."""
 
 import asyncio
 import time
@@ -6,16 +6,15 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from bot.inflight import Watch
-from bot.platform import Delivered, Outlet, UnreachableError
+from bot.platform import Delivered, Outlet
 from bot.turn.generation import Generation
 from bot.turn.keeping import sources_stand
+from bot.turn.resending import Resender
 from storage import messages
 from storage.connection import Database
 from storage.errors import StorageError
 from storage.records import MessageId
 
-RESEND_SECONDS = (1, 5, 15, *[60] * 24 * 60)
-"""The pauses before each further try at an answer of which nothing got through: about a day."""
 RECHECK_SECONDS = 0.25
 """How often a reply that is being written looks for erasures by the other bots on its database."""
 
@@ -32,33 +31,21 @@ class Delivery:
         self._noting: list[asyncio.Task[None]] = []
         self._pieces: list[str] = []
         self._news = asyncio.Event()
-        self._stopped = asyncio.Event()
         self._writing = asyncio.create_task(generation.run(self._add))
         self._writing.add_done_callback(lambda _task: self._news.set())
 
     def stop(self) -> None:
-        self._stopped.set()
         self._writing.cancel()
 
-    async def run(self, outlet: Outlet) -> None:
+    async def run(self, outlet: Outlet, resender: Resender) -> None:
         """Raises PlatformError, or the model's failure once the words before it are `seen`."""
         try:
-            await self._send(outlet)
+            self.seen = await resender.send(lambda: outlet.stream(self._text(), self._note_begun)) or self.seen
         finally:
             self._writing.cancel()
             outcome, *_ = await asyncio.gather(self._writing, *self._noting, return_exceptions=True)
         if isinstance(outcome, Exception):
             raise outcome
-
-    async def _send(self, outlet: Outlet) -> None:
-        for seconds in RESEND_SECONDS:
-            with suppress(UnreachableError):
-                self.seen = await outlet.stream(self._text(), self._note_begun)
-                return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), seconds)
-                return
-        self.seen = await outlet.stream(self._text(), self._note_begun)
 
     def _note_begun(self, platform_id: str) -> None:
         """So that after a crash, the next answer can take back what this one left. The text does not wait for it."""

@@ -21,7 +21,7 @@ async def asks_for(chat: Chat, waiting: Sequence[Message]) -> list[Ask]:
     for message in waiting:
         if not (chat.platform and message.account_id):
             continue
-        described, shown = await messages.turn_notes(core.db, message.id)
+        described = await messages.noted_files(core.db, message.id)
         download = partial(chat.platform.download, chat.place, message.platform_id or "")
         files = tuple(
             Attachment(name, media_type, size_bytes, partial(download, handle), seconds, handle)
@@ -30,14 +30,6 @@ async def asks_for(chat: Chat, waiting: Sequence[Message]) -> list[Ask]:
         language = (await people.get(core.db, message.account_id)).language or core.settings.bot.language
         outlet = chat.platform.outlet(chat.session.key, message.platform_id)
         asks.append(
-            Ask(
-                message.account_id,
-                outlet,
-                message.id,
-                attachments=files,
-                is_left_over=True,
-                cut_off=shown,
-                language=language,
-            )
+            Ask(message.account_id, outlet, message.id, attachments=files, is_left_over=True, language=language)
         )
     return asks

@@ -51,6 +51,9 @@ discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL("ws://{self._address
     def say(self, text):
         self._events.put_nowait(("MESSAGE_CREATE", message(PERSON, text)))
 
+    async def revoke(self):
+        await self._socket.close(code=4004)
+
     async def _api(self, request):
         if request.headers["Authorization"] != f"Bot {TOKEN}":
             return _json({"message": "401: Unauthorized", "code": 0}, 401)
@@ -69,7 +72,7 @@ discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL("ws://{self._address
         return _json([])  # publishing commands, typing, and a channel's history
 
     async def _gateway(self, request):
-        socket = web.WebSocketResponse()
+        self._socket = socket = web.WebSocketResponse()
         await socket.prepare(request)
         await socket.send_json({"op": 10, "d": {"heartbeat_interval": 600_000}})
         while (await socket.receive_json())["op"] != 2:

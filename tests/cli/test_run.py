@@ -123,6 +123,23 @@ async def test_a_platform_that_has_worked_does_not_end_the_next_start(wellkept, 
     assert (result.status, "TELEGRAM_TOKEN" in result.err, "DISCORD_TOKEN" in result.err) == (1, True, True)
 
 
+async def test_an_answer_outlasts_the_revoking_of_discords_token(wellkept, on_telegram, discord_server, model):
+    wellkept.set(DISCORD_TOKEN=discord.TOKEN, discord__admins=discord.PERSON["id"], log__level="warning")
+    model.script(Answer("It runs.", hold=(release := asyncio.Event())))
+    discord_server.say("is the ferry running?")
+    process = await wellkept.start("run")
+    await until(lambda: model.count, process)
+    await discord_server.revoke()
+    while b"Discord has stopped" not in (line := await process.stderr.readline()):
+        assert line
+    release.set()
+    process.terminate()
+    assert "unexpected" not in (await ended(process)).err
+
+    process = await wellkept.start("run")
+    await until(lambda: "Noted." in discord_server.sent, process)
+
+
 async def test_a_second_bot_on_the_file_is_refused_until_the_first_has_died(wellkept, on_telegram, telegram):
     telegram.say(INES, "hello")
     first = await wellkept.start("run")

@@ -85,6 +85,25 @@ async def test_a_stranger_who_sends_the_claim_code_in_a_group_uses_it_up(start):
     assert "wrong, used or expired" in (await bot.say(f"/claim {code}", TOMAS)).text
 
 
+@pytest.mark.parametrize("sender", [INES, MEI])
+@pytest.mark.parametrize("words", ["{} confirm", "{}, thanks", "here: {}"])
+async def test_a_link_code_in_a_group_is_spent_whatever_stands_around_it(start, sender, words):
+    bot = await start(telegram={"allow": [INES.id, TOMAS.id]})
+    code = re.search(r"/link (\S+)", (await bot.say("/link")).text)[1]
+    await bot.say(f"/link {words.format(code)}", sender, GROUP)
+    assert "wrong, used or expired" in (await bot.say(f"/link {code}", TOMAS)).text
+
+
+@pytest.mark.parametrize("command", ["/private", "/optout"])
+async def test_no_limit_refuses_a_command_that_keeps_talk_off_the_disk(start, command):
+    bot = await start(limits={"messages_per_minute": 2})
+    while (await bot.say("/privacy")).sent:
+        pass
+    await bot.say(command)
+    assert (await bot.say("the key is under the gnome")).text == "Noted."
+    assert not await bot.stored()
+
+
 async def test_the_rate_limit_warns_once_spares_others_and_leaves_forget_working(start, model):
     bot = await start(limits={"messages_per_minute": 2})
     told = [(await bot.say(f"gnome {n}")).text for n in range(4)]

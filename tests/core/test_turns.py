@@ -178,7 +178,7 @@ async def test_an_answer_waits_for_a_platform_that_is_down_and_costs_one_call(bo
         return await stream(exchange, markdown)
 
     monkeypatch.setattr(Exchange, "stream", unsteady)
-    monkeypatch.setattr("bot.turn.delivery.RESEND_SECONDS", (0.01, 0.01))
+    monkeypatch.setattr("bot.turn.resending.RESEND_SECONDS", (0.01, 0.01))
     model.script(Answer(chunks=["At ", "nine."]))
     assert (await bot.say("when?")).text == "At nine."
     assert await bot.stored() == ["when?", "At nine."]

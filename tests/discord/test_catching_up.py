@@ -88,6 +88,14 @@ async def test_catching_up_repeats_no_command_and_nothing_said_off_the_record(wo
     assert len(model.replies) == 2
 
 
+async def test_a_missed_path_is_no_command_and_a_missed_private_still_holds(world):
+    await world.dm(world.ines, "hello")
+    async with world.down():
+        for text in ("/etc/hosts is empty", "/remember I keep bees", "/private", "my locker is 7741-plum"):
+            await world.ines.send_dm(text)
+    assert [text for text in await world.bot.stored() if text != "Noted."] == ["hello", "/etc/hosts is empty"]
+
+
 async def test_catching_up_asks_only_where_something_may_be_new(world, monkeypatch):
     monkeypatch.setattr(catch_up, "MAX_LOOKUPS", 1)
     await world.ask(world.ines, world.general, "hello")

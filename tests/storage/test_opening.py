@@ -75,7 +75,7 @@ async def test_a_store_of_the_first_format_opens_whole(database_url):
     async with closing(open_database(database_url, KEY)) as db:
         [message] = await messages.unanswered(db, session.id)
         assert (await migrations.version(db), message.speaker, message.text) == (NEWEST, "Ines", "hello")
-        assert await messages.turn_notes(db, message.id) == ("", [])
+        assert (await messages.noted_files(db, message.id), await messages.shown_for(db, [message.id])) == ("", [])
 
 
 async def test_a_newer_format_is_refused_and_left_as_it_is(db, database_url):

@@ -6,7 +6,7 @@ import pytest
 
 from bot import gateway, worker
 from bot.turn import lease
-from storage import people, sessions
+from storage import messages, people, sessions
 from tests.standins.model import Answer, prompt_text
 from tests.support import INES, TOMAS, Sender
 
@@ -121,6 +121,20 @@ async def test_a_running_process_finds_a_dead_ones_message_by_itself(start, monk
         while await living.stored() != ["is the ferry running?", "Noted."]:
             await asyncio.sleep(0.02)
     assert [(key, exchange.text) for key, exchange in living.telegram.unprompted] == [("telegram:101", "Noted.")]
+
+
+async def test_half_an_answer_is_taken_back_by_a_process_that_was_already_waiting(pair, model):
+    dying, living = pair
+    model.script(Answer(hold=asyncio.Event()))
+    await dying.begin("is the ferry running?")
+    await model.received(1)
+    await living.gateway.attach(living.telegram)
+    async with dying.db.transaction() as tx:
+        await messages.note_shown(tx, await tx.value("SELECT id FROM messages"), "777")
+    for task in dying.gateway.turns.tasks:
+        task.cancel()
+    await living.settle()
+    assert [(exchange.text, exchange.deleted) for _, exchange in living.telegram.unprompted] == [("Noted.", ["777"])]
 
 
 async def until_renewed(bot, table):

@@ -16,6 +16,9 @@ PAGE_ROWS = 2000
 _INLINE_ROWS = 64
 _INLINE_INDEX_ROWS = 5000
 """Up to these sizes, the work is quicker than handing it to a thread."""
+SMALL_ROWS = 200
+MOST_SMALL = 500
+"""A small index is quick to load again, and keeping them all would make RAM grow with every chat ever seen."""
 
 
 class _Entry:
@@ -37,6 +40,7 @@ class Indexes:
         self._db = db
         self._max_bytes = max_bytes
         self._entries: OrderedDict[tuple[SpaceId, ...], _Entry] = OrderedDict()
+        self._small: OrderedDict[tuple[SpaceId, ...], None] = OrderedDict()
 
     async def read(
         self, space_ids: Collection[SpaceId], model: str, work: Callable[[Index], T], *, again: bool = False
@@ -66,7 +70,7 @@ class Indexes:
         """An index that is loading meanwhile serves the reads that wait for it, and is not kept."""
         dropped = set(space_ids)
         for key in [key for key in self._entries if not dropped.isdisjoint(key)]:
-            self.nbytes -= self._entries.pop(key).counted_bytes
+            self._evict(key)
 
     async def _catch_up(self, entry: _Entry, space_ids: tuple[SpaceId, ...]) -> bool:
         """False if something that the index holds was erased or edited."""
@@ -95,8 +99,17 @@ class Indexes:
         size = entry.index.nbytes
         self.nbytes += size - entry.counted_bytes
         entry.counted_bytes = size
+        self._small.pop(key, None)
+        if len(entry.index) <= SMALL_ROWS:
+            self._small[key] = None
+        if len(self._small) > MOST_SMALL:
+            self._evict(next(iter(self._small)))
         while self.nbytes > self._max_bytes and len(self._entries) > 1:
-            self.nbytes -= self._entries.popitem(last=False)[1].counted_bytes
+            self._evict(next(iter(self._entries)))
+
+    def _evict(self, key: tuple[SpaceId, ...]) -> None:
+        self.nbytes -= self._entries.pop(key).counted_bytes
+        self._small.pop(key, None)
 
 
 def _add(index: Index, page: index_rows.Page) -> bool:

@@ -1,7 +1,7 @@
 """The resident memory of `wellkept run` over 100,000 turns in 10,000 chats, with an instant model and no embeddings.
 
-Chats are drawn at random, 50 at a time. The first half of the run is the warm-up. Search indexes stay in RAM up to
-`embeddings.index_cache_mb`, so memory can level off only once they have reached it.
+Chats are drawn at random, 50 at a time. The first half of the run is the warm-up. A chat has about 20 messages at
+the end. Chats of over 200 would each keep a search index in RAM, up to `embeddings.index_cache_mb` for all.
 """
 
 import argparse

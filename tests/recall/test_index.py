@@ -113,6 +113,19 @@ async def test_a_cancelled_load_leaves_a_working_index(store, monkeypatch):
     assert await store.find("gnome") == [GNOME]
 
 
+async def test_only_the_latest_small_indexes_are_kept_and_they_push_out_no_large_one(store, monkeypatch):
+    monkeypatch.setattr("bot.recall.cache.SMALL_ROWS", 1)
+    monkeypatch.setattr("bot.recall.cache.MOST_SMALL", 2)
+    await store.start(model="none")
+    for chat in ("large", "large", "a", "b", "c", "d"):
+        await store.say(GNOME, chat=chat, space=chat)
+    for chat in ("large", "a", "b", "a", "c"):
+        assert await store.find("gnome", store.audience(chat))
+    kept = [store.audience(chat).space_ids for chat in ("large", "a", "c")]
+    assert [set(key) for key in store.recall.indexes._entries] == [set(ids) for ids in kept]
+    assert await store.find("gnome", store.audience("b")) == [GNOME]
+
+
 async def test_many_tiny_chats_stay_under_the_cap_in_real_bytes(store):
     await store.start(model="none", index_cache_mb=1)
     for number in range(170):

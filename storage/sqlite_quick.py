@@ -11,7 +11,8 @@ from pathlib import Path
 
 from storage.connection import Row
 
-LONGEST_SECONDS = 0.005
+LONGEST_SECONDS = 0.02
+"""Time enough for a page of a search index, which would otherwise be begun here and read again in the thread."""
 _STEPS_BETWEEN_LOOKS = 500
 
 

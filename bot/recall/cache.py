@@ -12,7 +12,7 @@ from storage.records import SpaceId
 
 T = TypeVar("T")
 
-PAGE_ROWS = 2000
+PAGE_ROWS = 1000
 _INLINE_ROWS = 64
 _INLINE_INDEX_ROWS = 5000
 """Up to these sizes, the work is quicker than handing it to a thread."""

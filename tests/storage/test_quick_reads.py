@@ -18,7 +18,7 @@ def database_url(tmp_path):
 
 async def test_a_long_read_holds_up_neither_the_loop_nor_a_short_read(db):
     long = asyncio.create_task(db.value(COUNTING, 10**8))
-    await asyncio.sleep(0.05)
+    await asyncio.sleep(0.2)
     assert await meta.get(db, "version")
     assert not long.done()
     await db._reader.interrupt()

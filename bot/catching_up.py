@@ -1,7 +1,10 @@
 """For an adapter that reads a platform's history, since the platform does not deliver what the bot missed."""
 
+from bot import codes
 from bot.chat import Chat
 from bot.clock import DAY_SECONDS
+from bot.commands.dispatch import parse
+from bot.commands.table import COMMANDS
 from bot.core import Core
 from bot.intake import account_key
 from bot.platform import Incoming, Place
@@ -23,3 +26,11 @@ async def is_forgotten(core: Core, incoming: Incoming) -> bool:
     if days and incoming.sent_at < core.clock.now() - days * DAY_SECONDS:
         return True
     return await catching_up.was_wiped(db, session.space_key, session.key, sender, incoming.sent_at)
+
+
+def is_stale_command(incoming: Incoming) -> bool:
+    """Missed commands are read one chat at a time, not in the order of sending, so only those that protect may run."""
+    command, argument = parse(COMMANDS, incoming)
+    if command is None or (command.name in (codes.CLAIM, codes.LINK) and not incoming.place.private):
+        return False  # in a group, these only spend the code
+    return not command.shields or argument.lower() == "off"

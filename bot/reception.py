@@ -166,7 +166,8 @@ class Reception:
 
     def _send_in_order(self, outlet: Outlet, reply: Reply, incoming: Incoming) -> Awaitable[object] | None:
         """Sending can wait on a flood limit, which must not hold up the next event."""
-        if self._replies.length(line := _line_of(incoming)) > self._core.settings.limits.queue_length:
+        is_full = self._replies.length(line := _line_of(incoming)) > self._core.settings.limits.queue_length
+        if is_full and not intake.is_late(self._core, incoming):
             return None
         return self._replies.add(line, partial(tell, outlet, reply, incoming.place.session))
 

@@ -19,8 +19,7 @@ from adapters.discord.events import key, own_id
 from adapters.discord.interaction_outlet import InteractionOutlet
 from adapters.discord.platform import DiscordPlatform
 from adapters.discord.slash import command_tree, publish
-from bot.commands.dispatch import parse
-from bot.commands.table import COMMANDS
+from bot.catching_up import is_stale_command
 from bot.errors import OperatorError
 from bot.gateway import Gateway
 from bot.language import speaking
@@ -171,8 +170,8 @@ class DiscordAdapter(discord.AutoShardedClient):
         incoming = events.from_message(message, own_id(self))
         if not (incoming.addressed or incoming.text or incoming.attachments):
             return
-        if late and (command := parse(COMMANDS, incoming)[0]) and not command.shields:
-            return  # a command may have run already, and a stale one could do harm
+        if late and is_stale_command(incoming):
+            return
         outlet = ChannelOutlet(self, message.channel.id, message.id, message.author, in_dm=incoming.place.private)
         with suppress(StorageError):  # the bot has told the person
             await _patiently(partial(self._gateway.accept, incoming, outlet))

@@ -19,6 +19,7 @@ _MAY_PASS = (401, 429)
 """A revoked token and a flood limit: what was not sent is still due."""
 _CLOSED = "Session is closed"
 """aiohttp has no error class for a request on a client that has stopped."""
+_INTERACTION_EXPIRED = 50027
 _TOKEN_REVOKED = 4004
 _BAD_SHARDS = (4010, 4011)
 
@@ -41,6 +42,8 @@ def platform_errors() -> Iterator[None]:
     except discord.Forbidden as error:
         raise ForbiddenError(f"Discord denied the bot a permission (code {error.code})") from None
     except discord.HTTPException as error:
+        if error.code == _INTERACTION_EXPIRED:
+            raise GoneError("The time to answer the command is over") from None
         kind = UnreachableError if error.status in _MAY_PASS or error.status >= 500 else PlatformError
         raise kind(f"Discord answered with HTTP {error.status} (code {error.code})") from None
     except (*_UNREACHABLE, discord.RateLimited, discord.InvalidData) as error:

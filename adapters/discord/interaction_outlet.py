@@ -7,7 +7,7 @@ from typing import Self
 import discord
 
 from adapters.discord.channel_outlet import ChannelOutlet, Parcel, parcels
-from adapters.discord.errors import ForbiddenError, platform_errors
+from adapters.discord.errors import ForbiddenError, GoneError, platform_errors
 from adapters.discord.markup import Style, with_urls
 from adapters.discord.splitting import split, split_plain
 from bot.language import _
@@ -55,11 +55,12 @@ class InteractionOutlet:
 
     async def stream(self, markdown: AsyncIterator[str], on_begun: OnBegun | None = None) -> Delivered:
         """The answer is an ordinary message: a response would expire, and replies to it would arrive without text."""
-        if self._question:
-            # A longer question is shown in part, and remembered whole.
-            await self._edit_original(Parcel(content=split(with_urls(self._question, Style(prefix="> ")))[0]))
-        elif self._placeholder_waits:
-            await self._fill(_("My answer is below."))
+        with suppress(GoneError):  # the placeholder has expired
+            if self._question:
+                # A longer question is shown in part, and remembered whole.
+                await self._edit_original(Parcel(content=split(with_urls(self._question, Style(prefix="> ")))[0]))
+            elif self._placeholder_waits:
+                await self._fill(_("My answer is below."))
         try:
             return await self._channel.stream(markdown, on_begun)
         except ForbiddenError:

@@ -6,6 +6,7 @@ from bot.chat import Chat
 from bot.clock import minute
 from bot.commands import retention
 from bot.commands.command import Argument, Call, Command, Rights, number
+from bot.intake import is_late
 from bot.language import N_, _
 from bot.phrases import listed
 from bot.platform import Button, Reply
@@ -62,9 +63,12 @@ async def private(call: Call) -> Reply:
     core, account = call.core, call.asker.account
     minutes = private_minutes(call.argument)
     until = int(core.clock.now()) + minutes * 60 if minutes else 0
+    if is_late(core, call.incoming):  # what was sent before it in another chat may be still to come
+        so_far = account.unrecorded_until
+        until = max(until, so_far) if minutes else min(call.incoming.sent_at, so_far)
     async with core.db.transaction() as tx:
         await people.set_unrecorded_until(tx, account.person_id, until)
-    if not until:
+    if not minutes:
         for account_id in await call.asker.account_ids():
             core.unrecorded.end(account_id)
         return Reply(_("Private mode is off. What we said in it is gone, and I remember again from here on."))

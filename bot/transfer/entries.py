@@ -46,8 +46,11 @@ def entries(core: Core, chat: ExportedChat, skipped: Counter[Skip]) -> Iterator[
         question = platform_id if line.sender else (quotes or question)
         command = None if chat.foreign else _COMMAND.match(line.text)
         name, text = (command["name"].lower(), line.text[command.end() :]) if command else ("ask", line.text)
-        if name == "private":
-            private_until[line.sender] = _private_end(text, line.sent_at, private_until.get(line.sender, 0))
+        if command and name == "private":
+            so_far = private_until.get(line.sender, 0)
+            end = _private_end(text, line.sent_at, so_far)
+            may_not_have_run = line.forwarded or command["bot"]
+            private_until[line.sender] = max(end, so_far) if may_not_have_run else end
         if name != "ask":  # the words of /forget and /recall are never stored
             skipped[Skip.COMMAND] += 1
         elif line.sent_at < private_until.get(line.sender, 0):

@@ -16,7 +16,7 @@ from storage.errors import StorageError
 from storage.records import MessageId
 
 RECHECK_SECONDS = 0.25
-"""How often a reply that is being written looks for erasures by the other bots on its database."""
+"""How often a reply looks for other processes' erasures: among several bots, or once it has had to wait."""
 
 
 class Delivery:
@@ -29,6 +29,7 @@ class Delivery:
         self._watch = watch
         self._question_id = question_id
         self._noting: list[asyncio.Task[None]] = []
+        self._tries = 0
         self._pieces: list[str] = []
         self._news = asyncio.Event()
         self._writing = asyncio.create_task(generation.run(self._add))
@@ -63,12 +64,13 @@ class Delivery:
 
     async def _text(self) -> AsyncIterator[str]:
         given, recheck_at = 0, 0.0
+        self._tries += 1
         while given < len(self._pieces) or not self._writing.done():
             if given == len(self._pieces):
                 self._news.clear()
                 await self._news.wait()
                 continue
-            if self._db.is_shared and time.monotonic() >= recheck_at:
+            if (self._db.is_shared or self._tries > 1) and time.monotonic() >= recheck_at:
                 await self._recheck()
                 recheck_at = time.monotonic() + RECHECK_SECONDS
             if self._watch.spoiled:

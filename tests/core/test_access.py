@@ -104,6 +104,31 @@ async def test_no_limit_refuses_a_command_that_keeps_talk_off_the_disk(start, co
     assert not await bot.stored()
 
 
+@pytest.mark.parametrize("argument", ["off", "1"])
+async def test_a_late_private_does_not_uncover_what_was_sent_before_it(bot, argument):
+    await bot.say("/private")
+    began = int(bot.clock.now())
+    bot.clock.advance(600)
+    await bot.say(f"/private {argument}", INES, GROUP, sent_at=began + 300)
+    bot.clock.advance(120)
+    await bot.say("the key is under the gnome", sent_at=began + (200 if argument == "off" else 720))
+    assert not await bot.stored()
+
+
+async def test_every_command_of_a_backlog_gets_its_reply(start, monkeypatch):
+    bot, release, send = await start(limits={"queue_length": 2}), asyncio.Event(), Exchange.send
+
+    async def slowly(exchange, reply):
+        await release.wait()
+        await send(exchange, reply)
+
+    monkeypatch.setattr(Exchange, "send", slowly)
+    backlog = [await bot.begin("/privacy", sent_at=int(bot.clock.now()) - 3600) for _ in range(6)]
+    release.set()
+    await bot.settle()
+    assert [len(exchange.sent) for exchange in backlog] == [1] * 6
+
+
 async def test_the_rate_limit_warns_once_spares_others_and_leaves_forget_working(start, model):
     bot = await start(limits={"messages_per_minute": 2})
     told = [(await bot.say(f"gnome {n}")).text for n in range(4)]

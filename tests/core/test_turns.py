@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from bot.core import open_core
+from bot.erasure import Selection, erase
 from bot.platform import PlatformError, Quoted, Sender, UnreachableError
 from storage import messages, usage
 from storage.errors import BusyError
@@ -183,6 +185,24 @@ async def test_an_answer_waits_for_a_platform_that_is_down_and_costs_one_call(bo
     assert (await bot.say("when?")).text == "At nine."
     assert await bot.stored() == ["when?", "At nine."]
     assert model.count == 1
+
+
+async def test_an_answer_that_waited_is_not_sent_once_another_process_erased_its_source(bot, model, monkeypatch):
+    await bot.say("my locker is 7741-plum")
+    outages, stream = [UnreachableError("down")], Exchange.stream
+
+    async def unsteady(exchange, markdown, _on_begun):
+        if not outages:
+            return await stream(exchange, markdown)
+        await anext(markdown)
+        async with open_core(bot.settings) as other:
+            await erase(other, selection=Selection([await other.db.value("SELECT MIN(id) FROM messages")]))
+        raise outages.pop()
+
+    monkeypatch.setattr(Exchange, "stream", unsteady)
+    monkeypatch.setattr("bot.turn.resending.RESEND_SECONDS", (0.01,))
+    model.script("It is 7741-plum.", "I do not know.")
+    assert (await bot.say("what is my locker?")).text == "I do not know."
 
 
 async def test_a_turn_that_meets_a_passing_fault_of_the_store_is_tried_again(bot, monkeypatch):

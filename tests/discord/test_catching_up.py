@@ -1,6 +1,7 @@
 """What was missed while the bot was away is dealt with once, and nothing else is."""
 
 import asyncio
+import re
 
 import discord
 import pytest
@@ -94,6 +95,34 @@ async def test_a_missed_path_is_no_command_and_a_missed_private_still_holds(worl
         for text in ("/etc/hosts is empty", "/remember I keep bees", "/private", "my locker is 7741-plum"):
             await world.ines.send_dm(text)
     assert [text for text in await world.bot.stored() if text != "Noted."] == ["hello", "/etc/hosts is empty"]
+
+
+async def test_a_missed_private_off_uncovers_nothing_in_another_chat(world):
+    await world.dm(world.ines, "/private")
+    a_minute_passes(world)
+    await world.ask(world.tomas, world.general, "hello")
+    async with world.down():
+        await world.ines.send_dm("my locker is 7741-plum")
+        await world.ines.send(world.general, f"{world.mention} /private off")
+    assert await world.bot.stored() == ["hello", "Noted."]
+
+
+async def test_a_code_that_a_channel_saw_while_the_bot_was_away_is_spent(world):
+    await world.ask(world.ines, world.general, "hello")
+    await world.dm(world.ines, "/link")
+    code = re.search(r"/link (\S+)", world.ever_sent()[-1])[1].replace("\\", "")
+    async with world.down():
+        await world.ines.send(world.general, f"{world.mention} /link {code}")
+    await world.dm(world.tomas, f"/link {code}")
+    assert "wrong, used or expired" in world.ever_sent()[-1]
+
+
+async def test_a_question_whose_command_has_expired_is_still_answered(world):
+    world.env.inject_error("*", "/webhooks/*", status=401, code=50027, message="Invalid Webhook Token", times=None)
+    await world.ines.slash(world.general, "ask", text="is the ferry running?")
+    await world.until_sent("Noted.")
+    await world.settle()
+    assert await world.bot.stored() == ["is the ferry running?", "Noted."]
 
 
 async def test_catching_up_asks_only_where_something_may_be_new(world, monkeypatch):

@@ -268,6 +268,13 @@ async def test_private_lasts_as_long_as_the_bot_made_it(store, commands):
     assert await store.texts() == ["open"]
 
 
+async def test_a_private_off_that_the_bot_may_not_have_run_ends_nothing(store):
+    talk = ["/private", "/private@other_bot off", "secret", "/private off", "secret"]
+    lines = [said(n, 1, text, at=T0 + n) for n, text in enumerate(talk)]
+    lines[3] |= {"forwarded_from": "Tomas"}
+    assert (await store.load(basic_group(*lines))).skipped[Skip.PRIVATE] == 2
+
+
 async def test_opt_outs_and_retention_hold(new_store):
     store = await new_store(memory={"retention_days": 200})
     await store.choose(INES, "opted_out", 1)

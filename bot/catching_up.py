@@ -31,6 +31,6 @@ async def is_forgotten(core: Core, incoming: Incoming) -> bool:
 def is_stale_command(incoming: Incoming) -> bool:
     """Missed commands are read one chat at a time, not in the order of sending, so only those that protect may run."""
     command, argument = parse(COMMANDS, incoming)
-    if command is None or (command.name in (codes.CLAIM, codes.LINK) and not incoming.place.private):
-        return False  # in a group, these only spend the code
+    if command is None or codes.is_shown(command.name, incoming.place):
+        return False  # a shown code has to be spent
     return not command.shields or argument.lower() == "off"

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 
 from bot.core import Core
+from bot.platform import Place
 from storage import access, codes
 from storage.connection import Transaction
 from storage.records import AccountId
@@ -30,6 +31,11 @@ async def issuer(core: Core, purpose: str, code: str) -> AccountId | None:
 
 async def redeem(tx: Transaction, core: Core, purpose: str, code: str) -> bool:
     return await codes.take(tx, _digest(code), purpose, core.clock.now())
+
+
+def is_shown(command_name: str, place: Place) -> bool:
+    """Whether a code that came with this command has been seen by a whole group."""
+    return command_name in (CLAIM, LINK) and not place.private
 
 
 async def burn(core: Core, argument: str) -> None:

@@ -2,6 +2,8 @@
 
 import logging
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bot.errors import RefusedError
 from bot.language import _
@@ -25,9 +27,15 @@ def explain(error: Exception, session: str) -> Reply:
 
 
 async def tell(outlet: Outlet, reply: Reply, session: str) -> None:
+    with refusal_logged(session):
+        await outlet.send(reply)
+
+
+@contextmanager
+def refusal_logged(session: str) -> Iterator[None]:
     """For where nothing more can be done if the platform refuses."""
     try:
-        await outlet.send(reply)
+        yield
     except PlatformError as error:
         log.warning("%s: could not send: %s", session, error)
 

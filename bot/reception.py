@@ -99,7 +99,7 @@ class Reception:
             return None
 
         command, argument = parse(COMMANDS, incoming)
-        if command and command.name in (codes.CLAIM, codes.LINK) and not place.private:
+        if command and codes.is_shown(command.name, place):
             await codes.burn(core, argument)
         if not role.is_let_in and not (command and command.rights is Rights.ANYONE and (account or place.private)):
             return await self._turn_away(incoming, role)

@@ -80,9 +80,8 @@ class Command:
     """Later events do not wait for it."""
     previews: bool = False
     """It ends the asker's earlier preview even if it is refused, since a /confirm may already be on its way."""
-
     shields: bool = False
-    """It keeps the next messages from being stored, so no limit refuses it, and it is never too late to run."""
+    """It keeps the next messages from being stored, so no limit refuses it, and catching up may run it."""
 
     @property
     def usage(self) -> str:

@@ -11,7 +11,7 @@ from bot.asker import Asker
 from bot.clock import minute
 from bot.erasure import discard
 from bot.errors import RefusedError
-from bot.faults import explain, tell
+from bot.faults import explain, refusal_logged, tell
 from bot.inflight import Holdings, Watch
 from bot.language import _
 from bot.memory.prompt import UNSTORED, Question
@@ -42,8 +42,8 @@ class Answer:
         self._asks = asks
         self._asked = asked
         self._outlet = asks[-1].outlet
-        self._stopped = False
-        self._resender = Resender(asker.chat)
+        self._stopped = asyncio.Event()
+        self._resender = Resender(asker.chat, self._stopped)
         self._delivery: Delivery | None = None
         self._generation: Generation | None = None
         self._question = Question(asked)
@@ -53,8 +53,7 @@ class Answer:
         return self._delivery.seen if self._delivery else Delivered((), "")
 
     def stop(self) -> None:
-        self._stopped = True
-        self._resender.stop()
+        self._stopped.set()
         if self._delivery:
             self._delivery.stop()
 
@@ -93,7 +92,7 @@ class Answer:
             raise RefusedError(_(cap.sentence).format(when=minute(cap.until, chat.zone)))
         async with self._outlet.typing():
             self._question = await self._read_question()
-            if self._stopped:
+            if self._stopped.is_set():
                 return None
             if not chat.core.models.configured:
                 return await what_memory_holds(self.asker, self._question)
@@ -109,10 +108,8 @@ class Answer:
     async def _apologise(self, apology: Reply, watch: Watch) -> None:
         """When the network is down, the model fails together with the platform. The person must still hear of it."""
         if not watch.spoiled:
-            try:
+            with refusal_logged(self.asker.session.key):
                 await self._resender.send(partial(self._outlet.send, apology))
-            except PlatformError as error:
-                log.warning("%s: could not send: %s", self.asker.session.key, error)
 
     async def _begun(self) -> list[str]:
         """The platform ids of what any process has shown of an answer. Read late, since a group's move voids them."""

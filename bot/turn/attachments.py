@@ -29,7 +29,7 @@ async def read_own(chat: Chat, message: Message, files: tuple[Attachment, ...], 
     failures: list[Exception] = []
     stored = {each.platform_id for each in await messages.attached(chat.core.db, [message.id])} if files else ()
     for number, attachment in enumerate(files):
-        if f"{message.platform_id}#{number}.0" in stored:
+        if _piece_id(message, number, 0) in stored:
             continue  # read before a restart
         try:
             reading = await _read(chat, attachment, extras)
@@ -44,7 +44,7 @@ async def read_own(chat: Chat, message: Message, files: tuple[Attachment, ...], 
             if not await messages.by_ids(tx, [message.id]):
                 break  # erased meanwhile
             for part, (kind, text) in enumerate(pieces):
-                own_id = f"{message.platform_id}#{number}.{part}"
+                own_id = _piece_id(message, number, part)
                 await record(tx, chat, chat.asker, kind, text, message.sent_at, [own_id], parent_id=message.id)
     return failures
 
@@ -67,6 +67,10 @@ async def _read(chat: Chat, attachment: Attachment, extras: Extras) -> Reading:
     if reading.image_url:
         extras.pictures.append(reading.image_url)
     return reading
+
+
+def _piece_id(message: Message, file_number: int, part: int) -> str:
+    return f"{message.platform_id}#{file_number}.{part}"
 
 
 def _pieces(reading: Reading, spoken_kind: Kind) -> list[tuple[Kind, str]]:

@@ -15,13 +15,10 @@ T = TypeVar("T")
 
 
 class Resender:
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, chat: Chat, stopped: asyncio.Event) -> None:
         self._chat = chat
         self._pauses = iter(RESEND_SECONDS)
-        self._stopped = asyncio.Event()
-
-    def stop(self) -> None:
-        self._stopped.set()
+        self._stopped = stopped
 
     async def send(self, attempt: Callable[[], Awaitable[T]]) -> T | None:
         """None if it was stopped. Raises PlatformError."""

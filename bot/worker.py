@@ -9,7 +9,6 @@ from functools import partial
 from bot import reminders, work
 from bot.core import Core
 from bot.erasure.retention import erase_expired, erase_if_still_removed
-from bot.erasure.scrubbing import scrub_when_rested
 from bot.llm import Fault, ModelError
 from bot.memory.digest import MalformedDigestError
 from bot.memory.episodes import close_if_quiet
@@ -87,7 +86,7 @@ class Worker:
         handlers: dict[str, Handler] = {
             work.CLOSE_EPISODE: lambda job: close_if_quiet(core, SessionId(job.subject)),
             work.EMBED: lambda _: _embed(core),
-            work.SCRUB: lambda _: scrub_when_rested(core),
+            work.SCRUB: lambda _: core.db.scrub(),
             work.TIDY: lambda _: _tidy(core),
             work.ERASE_SPACE: lambda job: erase_if_still_removed(core, SpaceId(job.subject)),
         }

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from storage import facts, messages, people
+from storage import facts, messages, people, private
 from storage.connection import Reader
 from storage.records import POSITIONS_PER_SECOND, Account, Fact, Message, SessionId, SpaceId
 
@@ -31,7 +31,8 @@ class Queue:
 async def space_names(db: Reader) -> dict[SpaceId, str]:
     """A group's title, or the name of a private space's owner."""
     rows = await db.fetch(
-        "SELECT p.id, COALESCE(a.name, p.title) FROM spaces p LEFT JOIN accounts a ON a.id = p.owner_id"
+        f"""SELECT p.id, {private.value("COALESCE(a.name_id, p.title_id)")}
+            FROM spaces p LEFT JOIN accounts a ON a.id = p.owner_id"""
     )
     return {row[0]: db.unseal(row[1]) for row in rows}
 

@@ -1,7 +1,7 @@
 """The small interface that all SQL goes through.
 
 SQL is written once for SQLite and PostgreSQL, with `?` for each argument. `IN ?` takes a list, tuple or set.
-Flags are 0 or 1, so pass `int(flag)`. Private columns hold bytes made by `seal`.
+Flags are 0 or 1, so pass `int(flag)`. Private values are read and written through `storage.private`.
 """
 
 from abc import ABC, abstractmethod
@@ -65,7 +65,14 @@ class Database(Reader):
 
     @abstractmethod
     async def scrub(self) -> None:
-        """Removes what deleted rows left in the files. Raises BusyError if a reader elsewhere prevents it."""
+        """Removes the last copies of erased values from the files, without holding up a writer.
+
+        Raises BusyError while a long read, such as a backup, still needs them.
+        """
+
+    @abstractmethod
+    async def compact(self) -> None:
+        """Gives back the room that erased values took, and scrubs. On SQLite, writers wait for it."""
 
     @abstractmethod
     async def claim_exclusively(self) -> None:

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from storage import messages, sessions
+from storage import messages, private, sessions
 from storage.connection import Reader, Transaction
-from storage.records import POSITIONS_PER_SECOND, AccountId, Message, MessageId, SessionId, SpaceId
+from storage.records import AccountId, Message, MessageId, SessionId, SpaceId
 from storage.tombstones import BOT_KEY, Tombstone
 
 RULES = {
     "messages": "deleted, with the replies to them, their files and their echoes",
+    "private_values": "overwritten with zeros when the row that points to one goes or changes",
+    "trails": "hold positions, not text, and go once they lead to no message",
     "message_parts": "deleted with their message",
     "reply_sources": "deleted with their reply; they hold positions, not text",
     "reminders": "deleted with the message that made them",
@@ -51,9 +53,7 @@ async def matching(db: Reader, tombstone: Tombstone) -> list[Message]:
 
 
 async def expired(db: Reader, before: int, *, session_id: SessionId) -> list[MessageId]:
-    """Positions follow the times closely, so the session's index finds them."""
-    sql = "SELECT id FROM messages WHERE session_id = ? AND position < ? AND sent_at < ?"
-    return await db.column(sql, session_id, (before + 86_400) * POSITIONS_PER_SECOND, before)
+    return await db.column("SELECT id FROM messages WHERE session_id = ? AND sent_at < ?", session_id, before)
 
 
 async def expired_by(db: Reader, before: int, *, account_id: AccountId) -> list[MessageId]:
@@ -76,7 +76,8 @@ async def ids_within(
 
 
 async def texts_and_terms(db: Reader, message_ids: Collection[MessageId]) -> list[tuple[MessageId, str, bytes]]:
-    rows = await db.fetch("SELECT id, text, terms FROM messages WHERE id IN ?", list(message_ids))
+    sql = f"SELECT id, {private.value('text_id')}, {private.value('terms_id')} FROM messages WHERE id IN ?"
+    rows = await db.fetch(sql, list(message_ids))
     return [(row[0], db.unseal(row[1]), db.cipher.unseal(row[2])) for row in rows]
 
 
@@ -120,12 +121,12 @@ async def counts(db: Reader, space_ids: Collection[SpaceId]) -> dict[SpaceId, in
 
 async def clear_empty_titles(tx: Transaction, session_ids: Collection[SessionId]) -> None:
     await tx.execute(
-        """UPDATE sessions SET title = NULL, open_from = NULL
+        """UPDATE sessions SET title_id = NULL, open_from = NULL
            WHERE id IN ? AND NOT EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id)""",
         list(session_ids),
     )
     await tx.execute(
-        """UPDATE spaces SET title = NULL WHERE id IN (SELECT space_id FROM sessions WHERE id IN ?)
+        """UPDATE spaces SET title_id = NULL WHERE id IN (SELECT space_id FROM sessions WHERE id IN ?)
            AND NOT EXISTS (SELECT 1 FROM messages WHERE space_id = spaces.id)""",
         list(session_ids),
     )
@@ -133,13 +134,13 @@ async def clear_empty_titles(tx: Transaction, session_ids: Collection[SessionId]
 
 async def clear_profiles(tx: Transaction, account_ids: Collection[AccountId]) -> None:
     ids = list(account_ids)
-    await tx.execute("UPDATE accounts SET name = NULL WHERE id IN ?", ids)
+    await tx.execute("UPDATE accounts SET name_id = NULL WHERE id IN ?", ids)
     await tx.execute(
         "UPDATE people SET timezone = NULL, language = NULL WHERE id IN (SELECT person_id FROM accounts WHERE id IN ?)",
         ids,
     )
     await tx.execute(
-        "UPDATE sessions SET title = NULL WHERE space_id IN (SELECT id FROM spaces WHERE owner_id IN ?)", ids
+        "UPDATE sessions SET title_id = NULL WHERE space_id IN (SELECT id FROM spaces WHERE owner_id IN ?)", ids
     )
     for table in ("appearances", "listings", "codes"):
         await tx.execute(f"DELETE FROM {table} WHERE account_id IN ?", ids)

@@ -8,6 +8,7 @@ from typing import Any
 
 from storage import replies
 from storage.connection import Reader, Row
+from storage.private import value
 from storage.records import AccountId
 
 Record = dict[str, Any]
@@ -60,7 +61,8 @@ async def people(db: Reader) -> AsyncIterator[Record]:
     async for page in _pages(db, select, "p"):
         accounts = await _by_first_column(
             db,
-            "SELECT person_id, key, name, greeted, unrecorded_until FROM accounts WHERE person_id IN ? ORDER BY key",
+            f"""SELECT person_id, key, {value("name_id")}, greeted, unrecorded_until FROM accounts
+                WHERE person_id IN ? ORDER BY key""",
             page,
         )
         for row in page:
@@ -73,7 +75,7 @@ async def people(db: Reader) -> AsyncIterator[Record]:
 
 
 async def spaces(db: Reader) -> AsyncIterator[Record]:
-    select = """SELECT p.id, p.title, p.key, a.key, p.removed_at FROM spaces p
+    select = f"""SELECT p.id, {value("p.title_id")}, p.key, a.key, p.removed_at FROM spaces p
                 LEFT JOIN accounts a ON a.id = p.owner_id WHERE 1 = 1"""
     async for page in _pages(db, select, "p"):
         for row in page:
@@ -81,7 +83,8 @@ async def spaces(db: Reader) -> AsyncIterator[Record]:
 
 
 async def sessions(db: Reader, last: Horizon) -> AsyncIterator[Record]:
-    select = """SELECT s.id, s.title, s.options, s.key, p.key, s.parent_key, s.last_position, s.window_from, s.open_from
+    select = f"""SELECT s.id, {value("s.title_id")}, s.options, s.key, p.key, s.parent_key, s.last_position,
+                        s.window_from, s.open_from
                 FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE s.id <= ?"""
     async for page in _pages(db, select, "s", last.session_id):
         for row in page:
@@ -101,8 +104,8 @@ async def appearances(db: Reader) -> AsyncIterator[Record]:
 
 async def all_messages(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     """In the order of storing, so that each follows all that it was made from."""
-    select = """SELECT m.id, m.text, m.platform_id, s.key, m.position, m.sent_at, a.key, m.kind, m.quotes,
-                       parent.position, m.tainted, m.mining
+    select = f"""SELECT m.id, {value("m.text_id")}, m.platform_id, s.key, m.position, m.sent_at, a.key, m.kind,
+                        m.quotes, parent.position, m.tainted, m.mining
                 FROM messages m JOIN sessions s ON s.id = m.session_id LEFT JOIN accounts a ON a.id = m.account_id
                 LEFT JOIN messages parent ON parent.id = m.parent_id WHERE m.id <= ?"""
     async for page in _pages(db, select, "m", last.message_id):
@@ -116,7 +119,9 @@ async def all_messages(db: Reader, last: Horizon) -> AsyncIterator[Record]:
             page,
         )
         reminders = await _by_first_column(
-            db, "SELECT message_id, text, due_at, language FROM reminders WHERE message_id IN ? ORDER BY id", page
+            db,
+            f"SELECT message_id, {value('text_id')}, due_at, language FROM reminders WHERE message_id IN ? ORDER BY id",
+            page,
         )
         for message_id, text, platform_id, *rest in page:
             spans = sorted((*row[:2], *span) for row in sources[message_id] for span in replies.spans(*row[2:]))
@@ -132,7 +137,8 @@ async def all_messages(db: Reader, last: Horizon) -> AsyncIterator[Record]:
 
 async def summaries(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     """Tier by tier. One that covers a later message is left out, as its source is."""
-    select = """SELECT u.id, u.text, s.key, u.tier, u.first_position, u.last_position, u.started_at, u.ended_at
+    select = f"""SELECT u.id, {value("u.text_id")}, s.key, u.tier, u.first_position, u.last_position,
+                        u.started_at, u.ended_at
                 FROM summaries u JOIN sessions s ON s.id = u.session_id
                 WHERE u.tier = ? AND s.id <= ? AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id > ?
                     AND m.session_id + 0 = u.session_id AND m.position BETWEEN u.first_position AND u.last_position)"""
@@ -144,8 +150,8 @@ async def summaries(db: Reader, last: Horizon) -> AsyncIterator[Record]:
 
 
 async def facts(db: Reader, last: Horizon) -> AsyncIterator[Record]:
-    select = """SELECT f.id, f.text, f.topic, a.key, s.key, f.stated_at, f.exclusive, f.importance, f.expires_at,
-                       f.pinned, f.shareable
+    select = f"""SELECT f.id, {value("f.text_id")}, {value("f.topic_id")}, a.key, s.key, f.stated_at, f.exclusive,
+                        f.importance, f.expires_at, f.pinned, f.shareable
                 FROM facts f JOIN accounts a ON a.id = f.account_id JOIN sessions s ON s.id = f.session_id
                 WHERE s.id <= ? AND NOT EXISTS (SELECT 1 FROM fact_sources WHERE fact_id = f.id AND message_id > ?)"""
     async for page in _pages(db, select, "f", last.session_id, last.message_id):

@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from itertools import groupby
 
+from storage import private
 from storage.connection import Reader, Transaction
 from storage.records import AccountId, Audience, Claim, Fact, FactId, MessageId, SessionId
 
-_SELECT = """
-    SELECT f.id, f.account_id, a.person_id, a.name, f.session_id, f.text, f.stated_at, f.topic, f.exclusive,
-           f.importance, f.expires_at, f.pinned, f.shareable, m.id, m.position
+_SELECT = f"""
+    SELECT f.id, f.account_id, a.person_id, {private.value("a.name_id")}, f.session_id, {private.value("f.text_id")},
+           f.stated_at, {private.value("f.topic_id")}, f.exclusive, f.importance, f.expires_at, f.pinned, f.shareable,
+           m.id, m.position
     FROM facts f JOIN accounts a ON a.id = f.account_id
     JOIN fact_sources s ON s.fact_id = f.id JOIN messages m ON m.id = s.message_id
 """
@@ -51,18 +53,30 @@ async def add(
     tx: Transaction, account_id: AccountId, session_id: SessionId, claim: Claim, message_ids: Collection[MessageId]
 ) -> FactId:
     fact_id: FactId = await tx.value(
-        """INSERT INTO facts (account_id, session_id, text, topic, exclusive, importance, stated_at, expires_at,
+        """INSERT INTO facts (account_id, session_id, text_id, topic_id, exclusive, importance, stated_at, expires_at,
                               pinned, shareable)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-        account_id, session_id, tx.seal(claim.text), tx.seal(claim.topic), int(claim.exclusive), claim.importance,
-        claim.stated_at, claim.expires_at, int(claim.pinned), int(claim.shareable),
+        account_id, session_id, *await private.put(tx, [claim.text, claim.topic]), int(claim.exclusive),
+        claim.importance, claim.stated_at, claim.expires_at, int(claim.pinned), int(claim.shareable),
     )  # fmt: skip
     await tx.execute_many("INSERT INTO fact_sources VALUES (?, ?)", [(fact_id, m) for m in set(message_ids)])
     return fact_id
 
 
 async def set_topic(tx: Transaction, fact_id: FactId, topic: str, exclusive: bool) -> None:
-    await tx.execute("UPDATE facts SET topic = ?, exclusive = ? WHERE id = ?", tx.seal(topic), int(exclusive), fact_id)
+    """The fact must exist."""
+    topic_id = await private.put_one(tx, topic)
+    await tx.execute("UPDATE facts SET topic_id = ?, exclusive = ? WHERE id = ?", topic_id, int(exclusive), fact_id)
+
+
+async def set_text(tx: Transaction, fact_id: FactId, text: str) -> None:
+    """The fact must exist."""
+    await tx.execute("UPDATE facts SET text_id = ? WHERE id = ?", await private.put_one(tx, text), fact_id)
+
+
+async def drop_sources(tx: Transaction, message_ids: Collection[MessageId]) -> None:
+    """For messages that are about to be deleted, whose facts stand without them."""
+    await tx.execute("DELETE FROM fact_sources WHERE message_id IN ?", list(message_ids))
 
 
 async def set_shareable(tx: Transaction, fact_ids: Collection[FactId], shareable: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass
 
-from storage import access, messages, people, replies, summaries
+from storage import access, messages, people, private, replies, summaries
 from storage.connection import Reader, Transaction
 from storage.records import (
     POSITIONS_PER_SECOND,
@@ -122,18 +122,18 @@ async def insert(tx: Transaction, rows: Sequence[Placed]) -> list[MessageId]:
     """Stores the messages outside any episode, so that nothing is summarised unasked. Returns their ids, in order."""
     last_id = await tx.value("SELECT MAX(id) FROM messages") or 0
     stamps = {space_id: await messages.next_stamp(tx, space_id) for space_id in {row.session.space_id for row in rows}}
+    value_ids = await private.put(tx, [value for row in rows for value in (row.text, row.terms)])
     await tx.execute_many(
-        f"""INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes, text,
-                                  terms, stamp, tainted, mining, parent_id)
+        f"""INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes,
+                                  text_id, terms_id, stamp, tainted, mining, parent_id)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ({_AT_POSITION}))""",
         [
             (
                 row.session.space_id, row.session.id, row.account_id, row.kind.value, row.position, row.sent_at,
-                row.platform_ids[0] if row.platform_ids else None, row.quotes, tx.seal(row.text),
-                tx.cipher.seal(row.terms), stamps[row.session.space_id], int(row.tainted), row.mining.value,
-                row.session.id, row.parent_position,
+                row.platform_ids[0] if row.platform_ids else None, row.quotes, text_id, terms_id,
+                stamps[row.session.space_id], int(row.tainted), row.mining.value, row.session.id, row.parent_position,
             )
-            for row in rows
+            for row, text_id, terms_id in zip(rows, value_ids[::2], value_ids[1::2], strict=True)
         ],
     )  # fmt: skip
     ids = await tx.column("SELECT id FROM messages WHERE id > ? ORDER BY id", last_id)
@@ -177,9 +177,11 @@ async def add_space(
     tx: Transaction, key: str, owner_id: AccountId | None, title: str, removed_at: int | None
 ) -> SpaceId | None:
     """None if it is already there."""
-    space_id: SpaceId | None = await tx.value(
-        "INSERT INTO spaces (key, owner_id, title, removed_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
-        *(key, owner_id, tx.seal(title) if title else None, removed_at),
+    if await find_space(tx, key):
+        return None
+    space_id: SpaceId = await tx.value(
+        "INSERT INTO spaces (key, owner_id, title_id, removed_at) VALUES (?, ?, ?, ?) RETURNING id",
+        *(key, owner_id, await private.put_one(tx, title) if title else None, removed_at),
     )
     return space_id
 
@@ -198,7 +200,7 @@ async def add_summary(
 ) -> None:
     summary_id = await summaries.add(tx, session_id, span, tier)
     if text is not None:
-        await tx.execute("UPDATE summaries SET text = ? WHERE id = ?", tx.seal(text), summary_id)
+        await tx.execute("UPDATE summaries SET text_id = ? WHERE id = ?", await private.put_one(tx, text), summary_id)
     if parts:
         await tx.execute("UPDATE summaries SET parent_id = ? WHERE id IN ?", summary_id, list(parts))
 

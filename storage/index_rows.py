@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from storage import messages
+from storage import messages, private
 from storage.connection import Reader, Row, Transaction
 from storage.records import AccountId, Message, MessageId, SessionId, SpaceId
 
@@ -58,8 +58,10 @@ class Page:
 
 async def changed(db: Reader, space_id: SpaceId, after: Cursor, model: str, limit: int) -> Page:
     rows = await db.fetch(
-        """SELECT s.erasures, m.stamp, m.id, m.session_id, m.account_id, m.position, m.sent_at, LENGTH(m.text),
-                  m.tainted, a.name, m.terms, CASE WHEN m.vector_model = ? THEN m.vector END
+        f"""SELECT s.erasures, m.stamp, m.id, m.session_id, m.account_id, m.position, m.sent_at,
+                  (SELECT LENGTH(value) FROM private_values WHERE id = m.text_id), m.tainted,
+                  {private.value("a.name_id")}, {private.value("m.terms_id")},
+                  CASE WHEN m.vector_model = ? THEN {private.value("m.vector_id")} END
            FROM spaces s
            LEFT JOIN (SELECT id FROM messages WHERE space_id = ? AND (stamp, id) > (?, ?)
                       ORDER BY stamp, id LIMIT ?) page ON 1 = 1
@@ -84,13 +86,16 @@ async def count_without_vector(db: Reader, model: str) -> int:
 
 
 async def vectors(db: Reader, message_ids: Collection[MessageId], model: str) -> dict[MessageId, bytes]:
-    rows = await db.fetch("SELECT id, vector, vector_model FROM messages WHERE id IN ?", list(message_ids))
+    sql = f"SELECT id, {private.value('vector_id')}, vector_model FROM messages WHERE id IN ?"
+    rows = await db.fetch(sql, list(message_ids))
     return {row[0]: db.cipher.unseal(row[1]) for row in rows if row[1] and row[2] == model}
 
 
 async def put_vectors(tx: Transaction, made: Mapping[Message, bytes], model: str) -> None:
+    """The messages must exist."""
+    vector_ids = await private.put(tx, made.values())
     stamps = {space_id: await messages.next_stamp(tx, space_id) for space_id in sorted({m.space_id for m in made})}
     await tx.execute_many(
-        "UPDATE messages SET vector = ?, vector_model = ?, stamp = ? WHERE id = ?",
-        [(tx.cipher.seal(vector), model, stamps[message.space_id], message.id) for message, vector in made.items()],
+        "UPDATE messages SET vector_id = ?, vector_model = ?, stamp = ? WHERE id = ?",
+        [(vector_id, model, stamps[m.space_id], m.id) for m, vector_id in zip(made, vector_ids, strict=True)],
     )

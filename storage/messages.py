@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from storage import private
 from storage.connection import Reader, Transaction
 from storage.records import (
     END_OF_TIME,
@@ -19,9 +20,9 @@ from storage.records import (
 )
 from storage.sessions import MOVED_MARK
 
-_SELECT = """
-    SELECT m.id, m.space_id, m.session_id, m.account_id, a.name, m.kind, m.position, m.sent_at, m.platform_id,
-           m.quotes, m.parent_id, m.text, m.unanswered, m.tainted, m.mining
+_SELECT = f"""
+    SELECT m.id, m.space_id, m.session_id, m.account_id, {private.value("a.name_id")}, m.kind, m.position, m.sent_at,
+           m.platform_id, m.quotes, m.parent_id, {private.value("m.text_id")}, m.unanswered, m.tainted, m.mining
     FROM messages m LEFT JOIN accounts a ON a.id = m.account_id
 """
 _KINDS = {kind.value: kind for kind in Kind}
@@ -79,11 +80,11 @@ async def insert(tx: Transaction, session: Session, draft: Draft, position: int)
     """An older message with the same platform id gives it up: the platform has started counting again."""
     first_id, further_ids = next(iter(draft.platform_ids), None), draft.platform_ids[1:]
     sql = """INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, platform_id, quotes,
-                                   parent_id, text, terms, stamp, unanswered)
+                                   parent_id, text_id, terms_id, stamp, unanswered)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id"""
     values = (
         session.space_id, session.id, draft.account_id, draft.kind.value, position, draft.sent_at, first_id,
-        draft.quotes, draft.parent_id, tx.seal(draft.text), tx.cipher.seal(draft.terms),
+        draft.quotes, draft.parent_id, *await private.put(tx, [draft.text, draft.terms]),
         await next_stamp(tx, session.space_id), int(draft.unanswered),
     )  # fmt: skip
     message_id: MessageId = await tx.value(sql, *values)
@@ -102,12 +103,11 @@ async def insert(tx: Transaction, session: Session, draft: Draft, position: int)
 
 
 async def rewrite(tx: Transaction, message: Message, text: str, terms: bytes) -> None:
-    """Replaces the text and its index data. The caller deals with what was derived from the old text."""
+    """Replaces the text and index data of a message that exists. The caller deals with what was derived from them."""
     await tx.execute(
-        """UPDATE messages SET text = ?, terms = ?, vector = NULL, vector_model = '', stamp = ?,
+        """UPDATE messages SET text_id = ?, terms_id = ?, vector_id = NULL, vector_model = '', stamp = ?,
            mining = CASE WHEN mining = 'vetoed' THEN mining ELSE 'due' END WHERE id = ?""",
-        tx.seal(text),
-        tx.cipher.seal(terms),
+        *await private.put(tx, [text, terms]),
         await next_stamp(tx, message.space_id),
         message.id,
     )
@@ -120,7 +120,8 @@ async def by_ids(db: Reader, message_ids: Collection[MessageId]) -> list[Message
 
 async def unchanged(db: Reader, read_earlier: Collection[Message]) -> bool:
     """Whether each still exists, with the same text."""
-    rows = await db.fetch("SELECT id, text FROM messages WHERE id IN ?", [message.id for message in read_earlier])
+    sql = f"SELECT id, {private.value('text_id')} FROM messages WHERE id IN ?"
+    rows = await db.fetch(sql, [message.id for message in read_earlier])
     texts = {row[0]: db.unseal(row[1]) for row in rows}
     return all(texts.get(message.id) == message.text for message in read_earlier)
 
@@ -161,6 +162,14 @@ async def between(
     return await select(db, clauses, session_id, first_position, last_position, limit)
 
 
+async def last_sent_at(db: Reader, session_id: SessionId) -> int | None:
+    """The time of the message that was stored last, which a clock that was ahead before does not disturb."""
+    sent_at: int | None = await db.value(
+        "SELECT sent_at FROM messages WHERE session_id = ? ORDER BY position DESC LIMIT 1", session_id
+    )
+    return sent_at
+
+
 async def has_at_least(db: Reader, session_id: SessionId, first_position: int, count: int) -> bool:
     sql = "SELECT 1 FROM messages WHERE session_id = ? AND position >= ? ORDER BY position LIMIT 1 OFFSET ?"
     return bool(await db.fetch(sql, session_id, first_position, count - 1))
@@ -190,13 +199,14 @@ async def sessions_with_news(db: Reader, account_ids: Collection[AccountId], sin
 
 async def set_unanswered(tx: Transaction, message_ids: Collection[MessageId], waiting: bool) -> bool:
     """False if all of them were so already."""
-    sql = """UPDATE messages SET unanswered = ?, files = NULL, shown = NULL
+    sql = """UPDATE messages SET unanswered = ?, files_id = NULL, shown = NULL
              WHERE id IN ? AND unanswered <> ? RETURNING id"""
     return bool(await tx.fetch(sql, int(waiting), list(message_ids), int(waiting)))
 
 
 async def note_files(tx: Transaction, message_id: MessageId, described: str) -> None:
-    await tx.execute("UPDATE messages SET files = ? WHERE id = ?", tx.seal(described), message_id)
+    """The message must exist."""
+    await tx.execute("UPDATE messages SET files_id = ? WHERE id = ?", await private.put_one(tx, described), message_id)
 
 
 async def note_shown(tx: Transaction, message_id: MessageId, platform_id: str) -> None:
@@ -205,7 +215,7 @@ async def note_shown(tx: Transaction, message_id: MessageId, platform_id: str) -
 
 
 async def noted_files(db: Reader, message_id: MessageId) -> str:
-    return db.unseal(await db.value("SELECT files FROM messages WHERE id = ?", message_id))
+    return db.unseal(await db.value(f"SELECT {private.value('files_id')} FROM messages WHERE id = ?", message_id))
 
 
 async def shown_for(db: Reader, message_ids: Collection[MessageId]) -> list[str]:

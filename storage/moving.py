@@ -67,7 +67,8 @@ async def _copy_table(source: Reader, tx: Transaction, table: str) -> int:
 async def _from_sqlite(source: Reader, table: str) -> AsyncIterator[list[Row]]:
     # A summary refers to its parent, which was made after it.
     beyond, order, last = ("<", "DESC", 2**63 - 1) if table == "summaries" else (">", "ASC", 0)
-    sql = f"SELECT rowid, * FROM {table} WHERE rowid {beyond} ? ORDER BY rowid {order} LIMIT {PAGE_ROWS}"
+    kept = "erased = 0" if table == "private_values" else "1 = 1"
+    sql = f"SELECT rowid, * FROM {table} WHERE {kept} AND rowid {beyond} ? ORDER BY rowid {order} LIMIT {PAGE_ROWS}"
     while rows := await source.fetch(sql, last):
         yield [row[1:] for row in rows]
         last = rows[-1][0]

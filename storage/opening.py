@@ -1,13 +1,13 @@
 """Opens a store: connects, checks the key, and brings the schema up to date."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.util import find_spec
 
-from storage import meta, migrations
+from storage import meta, migrations, private
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
-from storage.errors import StorageError
+from storage.errors import BusyError, FullError, StorageError
 from storage.sqlite import SQLite
 from storage.sqlite_files import sqlite_path
 
@@ -43,6 +43,9 @@ async def prepare(db: Database, key: str) -> None:
         await migrations.migrate(db, migrations.steps())
     db.cipher = cipher_for(await meta.get(db, "cipher") or "", key)  # another process may have made the store first
     await migrations.migrate(db, migrations.steps())
+    if db.dialect == "sqlite" and await meta.get(db, private.COMPACTION_OWED):
+        with suppress(BusyError, FullError):  # it stays owed, and the next scrub does it
+            await db.scrub()
 
 
 @asynccontextmanager

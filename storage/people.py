@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable
 from typing import Literal
 
+from storage import private
 from storage.connection import Reader, Row, Transaction
 from storage.records import Account, AccountId, Message, PersonId, SpaceId
 
-_SELECT = """
-    SELECT a.id, a.key, a.name, a.greeted, a.unrecorded_until, p.id, p.timezone, p.language, p.retention_days,
-           p.opted_out
+_SELECT = f"""
+    SELECT a.id, a.key, {private.value("a.name_id")}, a.greeted, a.unrecorded_until, p.id, p.timezone, p.language,
+           p.retention_days, p.opted_out
     FROM accounts a JOIN people p ON p.id = a.person_id
 """
 _NOTE_APPEARANCE = """
@@ -56,11 +57,12 @@ async def ensure(tx: Transaction, key: str, name: str = "") -> Account:
     if account is None:
         person_id = await tx.value("INSERT INTO people (opted_out) VALUES (0) RETURNING id")
         account_id = await tx.value(
-            "INSERT INTO accounts (key, person_id, name) VALUES (?, ?, ?) RETURNING id", key, person_id, tx.seal(name)
+            "INSERT INTO accounts (key, person_id, name_id) VALUES (?, ?, ?) RETURNING id",
+            *(key, person_id, await private.put_one(tx, name) if name else None),
         )
         return await get(tx, account_id)
     if name and name != account.name and not account.opted_out:
-        await tx.execute("UPDATE accounts SET name = ? WHERE id = ?", tx.seal(name), account.id)
+        await tx.execute("UPDATE accounts SET name_id = ? WHERE id = ?", await private.put_one(tx, name), account.id)
         return await get(tx, account.id)
     return account
 

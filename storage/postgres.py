@@ -74,13 +74,12 @@ class Postgres(Database):
 
     async def scrub(self) -> None:
         """Frees the deleted rows' space for reuse. Wiping it would stop every read, and still leave the WAL."""
-        tables = await self.column(
-            """SELECT DISTINCT quote_ident(table_name) FROM information_schema.columns
-               WHERE table_schema = current_schema() AND data_type = 'bytea'"""
-        )
         async with self._connection() as connection:
             with explained():  # truncating would lock out readers
-                await connection.execute(f"VACUUM (TRUNCATE false) {', '.join(tables)}", timeout=_VACUUM_SECONDS)
+                await connection.execute("VACUUM (TRUNCATE false) private_values", timeout=_VACUUM_SECONDS)
+
+    async def compact(self) -> None:
+        await self.scrub()
 
     async def claim_exclusively(self) -> None:
         await self._pool.close()

@@ -1,7 +1,9 @@
 """Reminders. Each hangs on the message that asked for it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from storage import private
 from storage.connection import Reader, Transaction
 from storage.records import AccountId, MessageId, SessionId
 
@@ -18,7 +20,7 @@ class Reminder:
 
 async def _where(db: Reader, condition: str, *arguments: object) -> list[Reminder]:
     rows = await db.fetch(
-        f"""SELECT r.id, r.message_id, m.session_id, r.due_at, r.text, r.language FROM reminders r
+        f"""SELECT r.id, r.message_id, m.session_id, r.due_at, {private.value("r.text_id")}, r.language FROM reminders r
             JOIN messages m ON m.id = r.message_id WHERE {condition} ORDER BY r.due_at, r.id""",
         *arguments,
     )
@@ -34,10 +36,18 @@ async def of_person(db: Reader, account_id: AccountId) -> list[Reminder]:
     return await _where(db, f"m.account_id + 0 IN ({linked})", account_id)  # "+ 0": start from the few reminders
 
 
+async def made_by(db: Reader, message_ids: Collection[MessageId]) -> list[Reminder]:
+    return await _where(db, "r.message_id IN ?", list(message_ids))
+
+
+async def set_text(tx: Transaction, reminder: Reminder, text: str) -> None:
+    await tx.execute("UPDATE reminders SET text_id = ? WHERE id = ?", await private.put_one(tx, text), reminder.id)
+
+
 async def add(tx: Transaction, message_id: MessageId, due_at: int, text: str, language: str) -> int:
     reminder_id: int = await tx.value(
-        "INSERT INTO reminders (message_id, due_at, text, language) VALUES (?, ?, ?, ?) RETURNING id",
-        *(message_id, due_at, tx.seal(text), language),
+        "INSERT INTO reminders (message_id, due_at, text_id, language) VALUES (?, ?, ?, ?) RETURNING id",
+        *(message_id, due_at, await private.put_one(tx, text), language),
     )
     return reminder_id
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from storage import messages
+from storage import messages, private
 from storage.connection import Reader, Row, Transaction
 from storage.records import AccountId, Layer, Message, MessageId, SessionId, Source
 
@@ -71,7 +71,7 @@ async def carried_to(db: Reader, session_id: SessionId, position: int) -> dict[S
 async def terms_from(db: Reader, session_id: SessionId, position: int) -> list[tuple[MessageId, bytes]]:
     """The terms of the session's replies, jottings and corrections from a position on, in order."""
     rows = await db.fetch(
-        """SELECT id, terms FROM messages WHERE session_id = ? AND position >= ?
+        f"""SELECT id, {private.value("terms_id")} FROM messages WHERE session_id = ? AND position >= ?
            AND kind IN ('reply', 'jotting', 'correction') ORDER BY position""",
         session_id,
         position,

@@ -4,15 +4,16 @@ import json
 from collections.abc import Collection
 from dataclasses import asdict
 
+from storage import private
 from storage.connection import Reader, Row, Transaction
 from storage.records import Account, AccountId, Audience, MessageId, Options, PersonId, Session, SessionId, SpaceId
 
 MOVED_MARK = "@"
 """Joins a space's key to a platform id that no longer holds, as after a group has become a supergroup."""
 
-_SELECT = """
-    SELECT s.id, s.key, s.title, s.parent_key, s.options, channel.options, s.last_position, s.window_from, s.open_from,
-           p.id, p.key, p.owner_id, p.removed_at
+_SELECT = f"""
+    SELECT s.id, s.key, {private.value("s.title_id")}, s.parent_key, s.options, channel.options, s.last_position,
+           s.window_from, s.open_from, p.id, p.key, p.owner_id, p.removed_at
     FROM sessions s JOIN spaces p ON p.id = s.space_id LEFT JOIN sessions channel ON channel.key = s.parent_key
 """
 _ANNOUNCED = ("listening", "always_answer")
@@ -99,23 +100,23 @@ async def ensure(
     else:
         space_id = await _ensure_space(tx, space, None, space_title)
     session_id = await tx.value(
-        """INSERT INTO sessions (key, space_id, parent_key, title) VALUES (?, ?, ?, ?)
-           ON CONFLICT (key) DO UPDATE SET title = excluded.title RETURNING id""",
+        """INSERT INTO sessions (key, space_id, parent_key, title_id) VALUES (?, ?, ?, ?)
+           ON CONFLICT (key) DO UPDATE SET title_id = excluded.title_id RETURNING id""",
         key,
         space_id,
         parent_key,
-        tx.seal(title),
+        await private.put_one(tx, title) if title else None,
     )
     return await get(tx, session_id)
 
 
 async def _ensure_space(tx: Transaction, key: str, owner_id: AccountId | None, title: str) -> SpaceId:
     space_id: SpaceId = await tx.value(
-        """INSERT INTO spaces (key, owner_id, title) VALUES (?, ?, ?)
-           ON CONFLICT (key) DO UPDATE SET title = COALESCE(excluded.title, spaces.title) RETURNING id""",
+        """INSERT INTO spaces (key, owner_id, title_id) VALUES (?, ?, ?)
+           ON CONFLICT (key) DO UPDATE SET title_id = COALESCE(excluded.title_id, spaces.title_id) RETURNING id""",
         key,
         owner_id,
-        tx.seal(title) if title else None,
+        await private.put_one(tx, title) if title else None,
     )
     return space_id
 

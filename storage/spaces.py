@@ -85,8 +85,9 @@ async def _absorb(tx: Transaction, old: Session, early: Session, *, same_session
     await tx.execute("UPDATE sessions SET space_id = ? WHERE id = ?", old.space_id, early.id)
     if not same_session:
         return
-    for table in ("messages", "message_parts", "reply_sources", "summaries", "facts"):
+    for table in ("messages", "message_parts", "reply_sources", "trails", "summaries", "facts"):
         await tx.execute(f"UPDATE {table} SET session_id = ? WHERE session_id = ?", old.id, early.id)
+    await tx.execute("UPDATE trails SET source_session_id = ? WHERE source_session_id = ?", old.id, early.id)
     await tx.execute(
         "UPDATE sessions SET last_position = ?, open_from = ? WHERE id = ?",
         *(max(old.last_position, early.last_position), old.open_from or early.open_from, old.id),

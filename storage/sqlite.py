@@ -11,10 +11,11 @@ import time
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import aiosqlite
 
+from storage import meta, private
 from storage.cipher import Cipher
 from storage.connection import Database, Row, Transaction
 from storage.errors import BusyError, StorageError
@@ -23,8 +24,11 @@ from storage.sqlite_files import make_private
 from storage.sqlite_quick import QuickReader
 
 BUSY_TIMEOUT_SECONDS = 15.0
+_SCRUB_TRIES, _SCRUB_PAUSE_SECONDS, _SCRUB_WAIT_MILLISECONDS = 10, 0.2, 3
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _COLLECTIONS = (list, tuple, set, frozenset)
+
+T = TypeVar("T")
 
 
 class SQLite(Database):
@@ -74,13 +78,39 @@ class SQLite(Database):
         return bool(await self.fetch("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
 
     async def scrub(self) -> None:
-        # secure_delete alone leaves stale copies in pages that were rebalanced.
+        """Erased values are zeros in the database by now, but the journal still has the pages as they were."""
+        if await meta.get(self, private.COMPACTION_OWED) or not await self.has_table("private_values"):
+            await self._vacuum()
+        for _ in range(_SCRUB_TRIES):
+            await _fetch(self._reader, self.path, "PRAGMA wal_checkpoint(PASSIVE)")  # the bulk, beside the writers
+            async with self._writing:
+                await _to_its_end(self._commit())
+                if await _to_its_end(self._empty_journal()):
+                    return
+            await asyncio.sleep(_SCRUB_PAUSE_SECONDS)
+        raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
+
+    async def compact(self) -> None:
+        async with self.transaction() as tx:
+            await tx.execute("DELETE FROM private_values WHERE erased = 1")
+            await meta.put(tx, private.ERASED_BYTES, "0")
+            await meta.put(tx, private.COMPACTION_OWED, "yes")
+        await self.scrub()
+
+    async def _vacuum(self) -> None:
         async with self._writing:
             await _to_its_end(self._commit())
             await _fetch(self._writer, self.path, "VACUUM")
+            await _fetch(self._writer, self.path, "DELETE FROM meta WHERE key = ?", [private.COMPACTION_OWED])
+
+    async def _empty_journal(self) -> bool:
+        """False if a reader is in the way. Writers wait for this, so it hardly waits for readers."""
+        await _fetch(self._writer, self.path, f"PRAGMA busy_timeout = {_SCRUB_WAIT_MILLISECONDS}")
+        try:
             [(busy, _, _)] = await _fetch(self._writer, self.path, "PRAGMA wal_checkpoint(TRUNCATE)")
-        if busy:
-            raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
+        finally:
+            await _fetch(self._writer, self.path, f"PRAGMA busy_timeout = {BUSY_TIMEOUT_SECONDS * 1000:.0f}")
+        return not busy
 
     async def claim_exclusively(self) -> None:
         self._quick.close()  # closed, it declines every read
@@ -153,7 +183,7 @@ class _Transaction(Transaction):
                 await self._connection.executemany(sql, rows)
 
 
-async def _to_its_end(step: Coroutine[Any, Any, None]) -> None:
+async def _to_its_end(step: Coroutine[Any, Any, T]) -> T:
     """Holds back a cancellation, so that the next writer never meets a group that is half ended."""
     task, cancelled = asyncio.create_task(step), False
     while not task.done():
@@ -161,9 +191,10 @@ async def _to_its_end(step: Coroutine[Any, Any, None]) -> None:
             await asyncio.wait([task])
         except asyncio.CancelledError:
             cancelled = True
-    task.result()
+    result = task.result()
     if cancelled:
         raise asyncio.CancelledError
+    return result
 
 
 async def _connect(path: Path) -> aiosqlite.Connection:

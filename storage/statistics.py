@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from storage import usage
+from storage import private, usage
 from storage.browsing import CONSOLE_ACCOUNT
 from storage.connection import Reader
 from storage.records import SessionId
@@ -40,10 +40,10 @@ async def sessions(db: Reader, *, key: str | None = None, space_key: str | None 
     """All sessions, or one, or a space's. The most recently active comes first."""
     condition, arguments = ("s.key = ?", [key]) if key else ("p.key = ?", [space_key]) if space_key else ("1 = 1", [])
     rows = await db.fetch(
-        f"""SELECT s.id, s.key, p.key, s.title,
+        f"""SELECT s.id, s.key, p.key, {private.value("s.title_id")},
                    (SELECT COUNT(*) FROM messages WHERE session_id = s.id),
-                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text IS NOT NULL),
-                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text IS NULL),
+                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text_id IS NOT NULL),
+                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text_id IS NULL),
                    COALESCE(f.facts, 0),
                    (SELECT sent_at FROM messages WHERE session_id = s.id ORDER BY position LIMIT 1),
                    (SELECT sent_at FROM messages WHERE session_id = s.id ORDER BY position DESC LIMIT 1)
@@ -58,7 +58,7 @@ async def sessions(db: Reader, *, key: str | None = None, space_key: str | None 
 async def totals(db: Reader) -> Totals:
     counted = (
         f"people WHERE id NOT IN (SELECT person_id FROM accounts WHERE key = '{CONSOLE_ACCOUNT}')",
-        "spaces", "sessions", "messages", "summaries WHERE text IS NOT NULL", "facts", "reminders", "jobs",
+        "spaces", "sessions", "messages", "summaries WHERE text_id IS NOT NULL", "facts", "reminders", "jobs",
         "jobs WHERE attempts > 0",
     )  # fmt: skip
     [r] = await db.fetch("SELECT " + ", ".join(f"(SELECT COUNT(*) FROM {table})" for table in counted))

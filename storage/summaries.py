@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from storage import private
 from storage.connection import Reader, Transaction
 from storage.records import END_OF_TIME, SessionId, Summary, SummaryId
 
-_COLUMNS = "id, session_id, tier, parent_id, first_position, last_position, started_at, ended_at, text, version"
+_COLUMNS = f"""id, session_id, tier, parent_id, first_position, last_position, started_at, ended_at,
+               {private.value("text_id")}, version"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ async def frontier(db: Reader, session_id: SessionId) -> list[Summary]:
         db,
         """id IN (SELECT id FROM summaries WHERE parent_id IS NULL AND session_id = ?
                   UNION ALL SELECT c.id FROM summaries p JOIN summaries c ON c.parent_id = p.id
-                  WHERE p.session_id = ? AND p.text IS NULL)
+                  WHERE p.session_id = ? AND p.text_id IS NULL)
            ORDER BY first_position, tier""",
         session_id,
         session_id,
@@ -77,8 +79,11 @@ async def add_above(tx: Transaction, parts: Sequence[Summary]) -> None:
 
 async def write(tx: Transaction, summary: Summary, text: str) -> bool:
     """False, with nothing stored, if a source has changed since `summary` was read."""
-    sql = "UPDATE summaries SET text = ? WHERE id = ? AND version = ? AND text IS NULL RETURNING id"
-    return bool(await tx.fetch(sql, tx.seal(text), summary.id, summary.version))
+    sql = "SELECT 1 FROM summaries WHERE id = ? AND version = ? AND text_id IS NULL"
+    if not await tx.fetch(sql, summary.id, summary.version):
+        return False
+    await tx.execute("UPDATE summaries SET text_id = ? WHERE id = ?", await private.put_one(tx, text), summary.id)
+    return True
 
 
 async def remove(tx: Transaction, summary: Summary) -> None:
@@ -92,7 +97,7 @@ async def overlapping(db: Reader, session_id: SessionId, first_position: int, la
 
 async def unwrite(tx: Transaction, summary_ids: Collection[SummaryId]) -> None:
     """Drops the text, so that it is written again from its sources. One with no messages left goes altogether."""
-    await tx.execute("UPDATE summaries SET text = NULL, version = version + 1 WHERE id IN ?", list(summary_ids))
+    await tx.execute("UPDATE summaries SET text_id = NULL, version = version + 1 WHERE id IN ?", list(summary_ids))
     await tx.execute(
         """DELETE FROM summaries WHERE id IN ? AND NOT EXISTS (
                SELECT 1 FROM messages m WHERE m.session_id = summaries.session_id AND m.kind <> 'correction'

@@ -211,12 +211,15 @@ class RunningBot:
 
     async def stored(self, table="messages"):
         """The texts of a table, in the order of their ids."""
-        rows = await self.db.column(f"SELECT text FROM {table} WHERE text IS NOT NULL ORDER BY id")
+        rows = await self.db.column(
+            f"SELECT v.value FROM {table} t JOIN private_values v ON v.id = t.text_id ORDER BY t.id"
+        )
         return [self.db.unseal(text) for text in rows]
 
     async def everything_stored(self):
         """Every value of every table, decrypted and in lower case."""
-        values = [value for table in RULES for row in await self.db.fetch(f"SELECT * FROM {table}") for value in row]
+        tables = [f"{table} WHERE erased = 0" if table == "private_values" else table for table in RULES]
+        values = [value for table in tables for row in await self.db.fetch(f"SELECT * FROM {table}") for value in row]
         plain = (self.db.cipher.unseal(v).decode(errors="ignore") if isinstance(v, bytes) else str(v) for v in values)
         return "\n".join(plain).lower()
 

@@ -1,27 +1,8 @@
-"""Removes erased text from the bytes of the database and its journal. Writes wait meanwhile, so it is paced."""
-
-import time
+"""What follows an erasure in the files: the scrub that removes the last copies, and giving the room back."""
 
 from bot import work
 from bot.core import Core
-from storage import jobs, meta
-
-REST_FACTOR = 30
-"""A scrub is followed by this many times its length without one."""
-_UNNOTICED_SECONDS = 0.25
-
-
-async def scrub_when_rested(core: Core) -> float | None:
-    """The job. Returns when to come back, if the last scrub was too recent."""
-    rested_at = float(await meta.get(core.db, "scrub_rested_at") or 0)
-    if core.clock.now() < rested_at:
-        return rested_at
-    started = time.monotonic()
-    await core.db.scrub()
-    if (seconds := time.monotonic() - started) > _UNNOTICED_SECONDS:
-        async with core.db.transaction() as tx:
-            await meta.put(tx, "scrub_rested_at", str(core.clock.now() + REST_FACTOR * seconds))
-    return None
+from storage import jobs
 
 
 async def scrub_if_owed(core: Core) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from bot import work
 from bot.chat import Chat
+from bot.clock import DAY_SECONDS
 from bot.core import Core
 from bot.memory.budget import usual_budget
 from bot.memory.window import talk
 from storage import jobs, messages, sessions, summaries
 from storage.connection import Reader, Transaction
-from storage.records import END_OF_TIME, POSITIONS_PER_SECOND, Message, Session, SessionId
+from storage.records import END_OF_TIME, Message, Session, SessionId
 from storage.summaries import Span
 
 MOST_EPISODE_TOKENS = 6000
@@ -50,13 +51,13 @@ async def close_if_long(tx: Transaction, chat: Chat) -> None:
 
 
 async def close_if_quiet(core: Core, session_id: SessionId) -> float | None:
-    """The job. Returns when to look again, if the chat is not quiet yet."""
+    """The job. Returns when to look again, if the chat is not quiet yet. A time far ahead is a clock's fault."""
     async with core.db.transaction() as tx:
         found = await sessions.by_ids(tx, [session_id])
         if not found or not has_episodes(chat := Chat(core, found[0])):
             return None
-        quiet_at = chat.session.last_position / POSITIONS_PER_SECOND + core.settings.memory.idle_seconds
-        if core.clock.now() < quiet_at:
+        quiet_at = (await messages.last_sent_at(tx, session_id) or 0) + core.settings.memory.idle_seconds
+        if core.clock.now() < quiet_at < core.clock.now() + DAY_SECONDS + core.settings.memory.idle_seconds:
             return quiet_at
         await close(tx, chat)
     return None

@@ -5,7 +5,7 @@ from contextlib import suppress
 from bot import work
 from bot.errors import OperatorError
 from bot.settings import Settings
-from storage import jobs, meta, rekey
+from storage import jobs, meta, migrations, rekey
 from storage.cipher import DamagedHeaderError, cipher_for, new_cipher
 from storage.connection import Database
 from storage.errors import StorageError
@@ -43,8 +43,9 @@ async def bring_under_key(db: Database, settings: Settings, now: float) -> bool:
             f"The data is encrypted with another key than WELLKEPT_KEY. Set {OLD_KEY} to that key; nothing was changed."
         ) from None
     cipher = new_cipher(key)
+    await migrations.migrate(db, migrations.steps())
     async with db.transaction() as tx:  # only one, so that a crash leaves the store whole under one of the keys
-        await rekey.rekey(db, tx, cipher)
+        await rekey.rekey(tx, cipher)
         await jobs.request(tx, work.SCRUB, 0, now)
     db.cipher = cipher
     return True

@@ -54,7 +54,7 @@ async def apply(db: Database, tx: Transaction, number: int, script: str) -> None
 
 def table_names(scripts: Sequence[str]) -> list[str]:
     """In the order of their making, so each follows those that it refers to."""
-    return re.findall(r"CREATE TABLE (\w+)", "".join(scripts))
+    return list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", "".join(scripts))))
 
 
 async def _refuse_foreign(db: Database, script: str) -> None:
@@ -74,7 +74,9 @@ async def _keep_out_of_statistics(tx: Transaction) -> None:
 
 
 def _statements(script: str, dialect: str) -> list[str]:
+    """A statement ends with a semicolon at the end of a line. One that starts with `@DIALECT` is for that one only."""
     sql = re.sub(r"--.*", "", script)
     for word, spelling in _SPELLINGS[dialect].items():
         sql = re.sub(rf"\b{word}\b", spelling, sql)
-    return [statement for statement in sql.split(";") if statement.strip()]
+    statements = (each.strip().removeprefix(f"@{dialect} ") for each in re.split(r";\s*$", sql, flags=re.MULTILINE))
+    return [statement for statement in statements if statement and not statement.startswith("@")]

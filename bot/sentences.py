@@ -1,0 +1,39 @@
+"""Splits text into the units that can be cut out of it: sentences, list items and table rows."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+Span = tuple[int, int]
+"""From the first character to after the last."""
+
+GAP = "[…]"
+"""Stands where something was cut out. It reads alike in every language, and gives no search terms."""
+
+_LINE = re.compile(r"[^\S\n]*(?P<bullet>(?:[-*+•]|\d{1,3}[.)])[^\S\n]+)?(?:[#>]+[^\S\n]+)?(?P<body>\S[^\n]*)")
+# A full stop after a short capitalised word or a single letter is an abbreviation's: "Dr. Okonedo", "e.g. Oslo".
+_END = re.compile(
+    r"""(?:(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]s)(?<!\b[^\W\d])\.|[!?؟।۔։።…])["'”’»)*_]*(?=\s)|[。！？；][”」』）]*"""
+)
+
+
+def sentences(text: str) -> Iterator[Span]:
+    """A list item or a row is one unit. Its bullet, and the space between units, belong to none."""
+    for line in _LINE.finditer(text):
+        start, end = line.span("body")
+        is_whole = line["bullet"] or line["body"].startswith("|")
+        for stop in [*(() if is_whole else (match.end() for match in _END.finditer(text, start, end))), end]:
+            piece = text[start:stop]
+            if piece.strip():
+                yield stop - len(piece.lstrip()), start + len(piece.rstrip())
+            start = stop
+
+
+def without(text: str, spans: Iterable[Span], mark: str = GAP) -> str:
+    """The text with a mark in place of each span. Spans that follow each other in a line share one."""
+    kept, done = "", 0
+    for start, end in sorted(spans):
+        between = text[done:start]
+        if not (done and not between.strip(" ")):
+            kept += between + mark
+        done = max(done, end)
+    return kept + text[done:]

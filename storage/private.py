@@ -1,0 +1,39 @@
+"""Private values: text, names, titles, search terms and vectors, each sealed by the store's cipher.
+
+They lie in a table of their own, and other rows hold their ids. SQLite leaves stale copies of a row when it rebalances
+a page, but this table is only appended to, so its rows never move. When a row is deleted or points elsewhere, a trigger
+overwrites its old value with zeros of the same length. Store a value only together with the row that points to it:
+one that nothing points to would never be erased.
+"""
+
+from collections.abc import Iterable
+
+from storage import meta
+from storage.connection import Reader, Transaction
+
+COMPACTION_OWED = "compaction_owed"
+"""A key in `meta`, set in any transaction that moves the values' rows. Until a compaction, they have stale copies."""
+ERASED_BYTES = "erased_bytes"
+
+
+def value(column: str) -> str:
+    """The SQL for the sealed value that a column points to."""
+    return f"(SELECT v.value FROM private_values v WHERE v.id = {column})"
+
+
+async def put(tx: Transaction, values: Iterable[str | bytes]) -> list[int]:
+    """Seals and stores the values. Returns their ids, in order."""
+    first_id = (await tx.value("SELECT MAX(id) FROM private_values") or 0) + 1
+    rows = list(enumerate((tx.seal(v) if isinstance(v, str) else tx.cipher.seal(v) for v in values), first_id))
+    await tx.execute_many("INSERT INTO private_values (id, value) VALUES (?, ?)", rows)
+    return [value_id for value_id, _ in rows]
+
+
+async def put_one(tx: Transaction, text: str) -> int:
+    [value_id] = await put(tx, [text])
+    return value_id
+
+
+async def erased_bytes(db: Reader) -> int:
+    """The room that erased values still take, and that a compaction gives back."""
+    return int(await meta.get(db, ERASED_BYTES) or 0)

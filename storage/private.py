@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from storage import meta
 from storage.connection import Reader, Transaction
 
+FORMAT = 3
+"""The first format of the database that has them."""
 COMPACTION_OWED = "compaction_owed"
 """A key in `meta`, set in any transaction that moves the values' rows. Until a compaction, they have stale copies."""
 ERASED_BYTES = "erased_bytes"

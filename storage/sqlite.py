@@ -79,7 +79,7 @@ class SQLite(Database):
 
     async def scrub(self) -> None:
         """Erased values are zeros in the database by now, but the journal still has the pages as they were."""
-        if await meta.get(self, private.COMPACTION_OWED) or not await self.has_table("private_values"):
+        if await meta.get(self, private.COMPACTION_OWED) or int(await meta.get(self, "version") or 0) < private.FORMAT:
             await self._vacuum()
         for _ in range(_SCRUB_TRIES):
             await _fetch(self._reader, self.path, "PRAGMA wal_checkpoint(PASSIVE)")  # the bulk, beside the writers

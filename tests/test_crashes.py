@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from storage import private
 from tests.cli.installation import Installation, ended, until
 from tests.standins.model import Answer
 from tests.standins.telegram import TOKEN, BotApi
@@ -38,7 +39,8 @@ async def kill(process):
 
 def stored(kind):
     with closing(sqlite3.connect("wellkept.db")) as connection:
-        rows = connection.execute("SELECT text FROM messages WHERE kind = ? ORDER BY position", [kind])
+        sql = f"SELECT {private.value('text_id')} FROM messages WHERE kind = ? ORDER BY position"
+        rows = connection.execute(sql, [kind])
         return [text.decode() for (text,) in rows]
 
 

@@ -22,15 +22,19 @@ from tests.bench.talk import Verdicts, open_bot
 CHAT_MESSAGES = 1000
 BUSY_CHATS = 10
 _OWN = dict.fromkeys(("person_id", "owner_id", "account_id", "space_id", "session_id"), "n + 0 * {column}")
-_INTERLEAVED = dict.fromkeys(("id", "parent_id", "reply_id"), "{column} * {chats} + n")
+_VALUE_COLUMNS = ("text_id", "terms_id", "vector_id", "files_id", "name_id", "title_id")
+_INTERLEAVED = dict.fromkeys(("id", "parent_id", "reply_id", *_VALUE_COLUMNS), "{column} * {chats} + n")
+_IS_TEXT = "id IN (SELECT text_id FROM source.messages)"
 _CHANGES = {
     "people": {"id": "n"},
     "accounts": {"id": "n", "key": "'telegram:' || n"},
     "spaces": {"id": "n", "key": "'private:telegram:' || n"},
     "sessions": {"id": "n", "key": "'telegram:' || n"},
-    "messages": {"text": "CAST(text || ' ' || n AS BLOB)"},  # or the bot's cache of token counts would know them all
+    "messages": {},
     "reply_sources": {},
     "summaries": {},
+    # Each text differs, or the bot's cache of token counts would know them all. Last, after the triggers have fired.
+    "private_values": {"value": f"CASE WHEN {_IS_TEXT} THEN CAST(value || ' ' || n AS BLOB) ELSE value END"},
 }
 
 

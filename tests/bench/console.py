@@ -14,6 +14,7 @@ from adapters.console.app import make_app, serving
 from adapters.importers.formats import import_files
 from bot.core import open_core
 from bot.settings import Settings
+from storage import messages
 from tests.bench.importing import write_export
 from tests.console.harness import TOKEN, Operator
 
@@ -35,7 +36,7 @@ async def medians(requests, rounds=_ROUNDS):
 async def measure(console, count):
     db = console.core.db
     middle = await db.value("SELECT position FROM messages WHERE id = ?", count // 2)
-    words = db.unseal(await db.value("SELECT text FROM messages WHERE id = ?", count // 2))
+    words = (await messages.by_ids(db, [count // 2]))[0].text
     timeline = await medians(
         {
             "timeline, newest page": lambda: console.get("/sessions/1"),

@@ -132,8 +132,8 @@ class Stage:
         """For each chat, the references of the people's stored messages, in their order."""
         found = defaultdict(list)
         for key, text in self.query(
-            """SELECT s.key, m.text FROM messages m JOIN sessions s ON s.id = m.session_id
-               WHERE m.kind = 'said' ORDER BY m.position"""
+            """SELECT s.key, v.value FROM messages m JOIN sessions s ON s.id = m.session_id
+               JOIN private_values v ON v.id = m.text_id WHERE m.kind = 'said' ORDER BY m.position"""
         ):
             found[int(key.removeprefix("telegram:"))] += references(text.decode())
         return found

@@ -234,7 +234,8 @@ async def test_a_fact_without_a_topic_is_not_doubled_and_its_text_is_no_topic(bo
         await bot.say("I keep bees")
         await bot.go_quiet()
     assert len(listed(await bot.say("/memory"))) == 1
-    assert {bot.db.unseal(topic) for topic in await bot.db.column("SELECT topic FROM facts")} == {""}
+    topics = await bot.db.column("SELECT v.value FROM facts f JOIN private_values v ON v.id = f.topic_id")
+    assert {bot.db.unseal(topic) for topic in topics} == {""}
 
 
 async def test_a_correction_and_a_deletion_outlive_a_rebuild(bot, model):

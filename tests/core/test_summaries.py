@@ -155,7 +155,7 @@ async def test_an_erasure_rebuilds_one_path_through_the_tiers(start, model):
     await bot.settle()
     assert depth >= 2
     assert 1 <= len(model.background) - before <= depth
-    assert await bot.db.value("SELECT COUNT(*) FROM summaries WHERE text IS NULL") == 0
+    assert await bot.db.value("SELECT COUNT(*) FROM summaries WHERE text_id IS NULL") == 0
 
 
 async def test_an_admins_correction_outlives_a_rebuild_and_goes_with_its_author(bot, model):

@@ -2,6 +2,7 @@
 
 import json
 
+from storage import private
 from storage.opening import connect
 from tests.cli.conftest import logging_as_it_was, wellkept  # noqa: F401
 from tests.standins.model import prompt_text
@@ -38,6 +39,6 @@ async def test_the_store_is_encrypted_only_once_the_bot_has_stopped(bot, wellkep
 
     assert "under the gnome" in (await wellkept.call("export")).out
     db = await connect(database_url)
-    sealed = await db.column("SELECT text FROM messages")
+    sealed = await db.column(f"SELECT {private.value('text_id')} FROM messages")
     await db.close()
     assert [b"gnome" in text for text in sealed] == [False, False]

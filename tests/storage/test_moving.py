@@ -25,7 +25,8 @@ def operator(wellkept, database_url):  # noqa: F811
 
 
 async def contents(db):
-    return {table: set(await db.fetch(f"SELECT * FROM {table}")) for table in RULES}
+    kept = {"private_values": "erased = 0"}
+    return {table: set(await db.fetch(f"SELECT * FROM {table} WHERE {kept.get(table, '1 = 1')}")) for table in RULES}
 
 
 async def is_empty(url):

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from storage import messages, meta, migrations, people, sessions
+from storage import messages, meta, migrations, people, private
 from storage.cipher import new_cipher
 from storage.errors import StorageError
 from storage.opening import connect, open_database
-from storage.records import Kind
 
 KEY = "a key of sufficient length"
 NEWEST = len(migrations.steps())
@@ -42,7 +41,7 @@ async def closing(opening):
 
 
 async def test_a_step_commits_with_its_version_and_a_failed_one_leaves_nothing(db):
-    good, bad = "CREATE TABLE good (id SERIAL)", "CREATE TABLE half (id SERIAL); DROP TABLE missing"
+    good, bad = "CREATE TABLE good (id SERIAL)", "CREATE TABLE half (id SERIAL);\nDROP TABLE missing"
     with pytest.raises(Exception, match="missing"):
         await migrations.migrate(db, [*migrations.steps(), good, bad])
     assert await migrations.version(db) == NEWEST + 1
@@ -69,11 +68,17 @@ async def test_a_store_of_the_first_format_opens_whole(database_url):
         db.cipher = new_cipher(KEY)
         await migrations.migrate(db, migrations.steps()[:1])
         async with db.transaction() as tx:
-            account = await people.ensure(tx, "telegram:1", "Ines")
-            session = await sessions.ensure(tx, "telegram:1", account)
-            await messages.append(tx, session, messages.Draft(account.id, Kind.SAID, "hello", b"", 5, unanswered=True))
+            await tx.execute("INSERT INTO people (id) VALUES (1)")
+            await tx.execute("INSERT INTO accounts (key, person_id, name) VALUES ('telegram:1', 1, ?)", tx.seal("Ines"))
+            await tx.execute("INSERT INTO spaces (key, owner_id) VALUES ('private:telegram:1', 1)")
+            await tx.execute("INSERT INTO sessions (key, space_id) VALUES ('telegram:1', 1)")
+            await tx.execute(
+                """INSERT INTO messages (space_id, session_id, account_id, kind, position, sent_at, text, terms, stamp,
+                                         unanswered) VALUES (1, 1, 1, 'said', 5000000, 5, ?, ?, 1, 1)""",
+                *(tx.seal("hello"), tx.seal("")),
+            )
     async with closing(open_database(database_url, KEY)) as db:
-        [message] = await messages.unanswered(db, session.id)
+        [message] = await messages.unanswered(db, 1)
         assert (await migrations.version(db), message.speaker, message.text) == (NEWEST, "Ines", "hello")
         assert (await messages.noted_files(db, message.id), await messages.shown_for(db, [message.id])) == ("", [])
 
@@ -112,7 +117,7 @@ async def test_an_encrypted_store_opens_with_its_own_key_only(database_url):
             await open_database(database_url, key)
     async with closing(open_database(database_url, KEY)) as db:
         assert (await people.find(db, "telegram:1")).name == "Ines"
-        assert b"Ines" not in await db.value("SELECT name FROM accounts")
+        assert b"Ines" not in await db.value(f"SELECT {private.value('name_id')} FROM accounts")
 
 
 async def test_a_key_for_a_plain_store_is_refused(db, database_url):

@@ -169,7 +169,7 @@ async def test_a_server_that_cannot_write_refuses_a_message_until_it_can(bot, da
 async def test_the_planner_keeps_no_sample_of_private_values(bot, database_url):
     for _ in range(2):
         await bot.say("the spare key is under the gnome")
-    administer(database_url, "ANALYZE messages, accounts")
+    administer(database_url, "ANALYZE private_values")
     sampled = await bot.db.column("SELECT attname FROM pg_stats WHERE schemaname = current_schema()")
-    assert "position" in sampled
-    assert not {"text", "terms", "vector", "name"} & set(sampled)
+    assert "id" in sampled
+    assert "value" not in sampled

@@ -62,7 +62,7 @@ async def test_import_returns_once_every_message_has_its_vector(wellkept):
         wellkept.set(embeddings__model="model-a", embeddings__base_url=server.url)
         assert (await wellkept.call("import", "result.json")).status == 0
     with closing(sqlite3.connect(wellkept.folder / "wellkept.db")) as connection:
-        assert connection.execute("SELECT COUNT(vector) FROM messages").fetchone() == (300,)
+        assert connection.execute("SELECT COUNT(vector_id) FROM messages").fetchone() == (300,)
 
 
 async def test_a_missing_file_is_one_line(wellkept):

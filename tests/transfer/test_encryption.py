@@ -8,7 +8,7 @@ import pytest
 from bot import work
 from bot.errors import OperatorError
 from bot.transfer.encryption import encrypt
-from storage import jobs
+from storage import index_rows, jobs
 from storage.errors import BusyError, StorageError
 from tests.databases import any_database_url, postgres_url  # noqa: F401
 from tests.transfer import history
@@ -25,15 +25,13 @@ asyncio.run(encrypt(Settings(storage={{"url": sys.argv[1]}}), 0))
 
 
 async def sealed_values(store):
-    query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE c.type = 'BLOB'"
-    values = [await store.db.column(f"SELECT {column} FROM {table}") for table, column in await store.db.fetch(query)]
-    return [value for column in values for value in column if value is not None]
+    return await store.db.column("SELECT value FROM private_values WHERE erased = 0 ORDER BY id")
 
 
 async def test_a_store_is_encrypted_and_its_key_changed(store):
     await history.fill(store)
     async with store.db.transaction() as tx:
-        await tx.execute("UPDATE messages SET vector = ?", b"a stored vector")
+        await index_rows.put_vectors(tx, dict.fromkeys(await store.messages(), b"a stored vector"), "a model")
     before, plain = await store.export(), await sealed_values(store)
     for old, new in (("", KEY), (KEY, NEW_KEY)):
         earlier = [value for value in await sealed_values(store) if len(value) > 14]

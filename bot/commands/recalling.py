@@ -13,7 +13,7 @@ from bot.platform import Button, Reply
 from bot.recall.engine import Query
 from bot.showing import fact_line, message_lines, overview_lines, page_buttons, summary_line
 from storage import listings, messages, replies, summaries
-from storage.records import Audience, Layer, Message, MessageId, Source
+from storage.records import AccountId, Audience, Fact, Layer, Message, MessageId, Source
 
 PAGE = 5
 MOST_HITS = 50
@@ -106,7 +106,8 @@ async def why(call: Call) -> Reply:
 
     used = {(source.session_id, source.first_position) for source in sources if source.layer is Layer.FACT}
     authors = {m.account_id for m in await _messages(chat, audience, sources, {Layer.FACT}) if m.account_id}
-    for each in standing(await chat.facts(audience, authors | {call.asker.account.id}), reply.sent_at)[-_FACTS_SHOWN:]:
+    known = await _facts_to_show(call, audience, authors)
+    for each in standing(known, reply.sent_at)[-_FACTS_SHOWN:]:
         fact = each.fact
         if used.issuperset((fact.session_id, position) for position in fact.positions):
             own = fact.person_id == call.asker.account.person_id
@@ -120,6 +121,15 @@ async def why(call: Call) -> Reply:
     if not lines:
         return Reply(_("My last reply to you drew on nothing but your message."))
     return Reply("\n".join([_("My last reply to you drew on:"), *lines]), tuple(buttons), private=True)
+
+
+async def _facts_to_show(call: Call, audience: Audience, authors: set[AccountId]) -> list[Fact]:
+    """The asker's facts, and those of the authors' that come from no message that is hidden from the asker."""
+    asker = call.asker.account
+    found = await call.chat.facts(audience, authors | {asker.id})
+    sources = await messages.by_ids(call.core.db, {source for fact in found for source in fact.message_ids})
+    hidden = {message.id for message in sources if message.sent_at < audience.since}
+    return [fact for fact in found if fact.person_id == asker.person_id or hidden.isdisjoint(fact.message_ids)]
 
 
 async def _lasting_layers(chat: Chat, sources: Sequence[Source]) -> list[str]:

@@ -178,7 +178,7 @@ class Tool:
 
 TOOLS = {
     "search_memory": Tool(Search, _search, lambda chat, _stored: chat.strategy.recall),
-    "remember": Tool(Remember, _remember, lambda chat, stored: stored and chat.strategy.facts),
+    "remember": Tool(Remember, _remember, lambda chat, stored: stored and chat.learns_facts),
     "propose_forget": Tool(Forget, _forget, lambda chat, _stored: chat.strategy.stores),
     "set_reminder": Tool(Remind, _remind, lambda _chat, stored: stored),
 }

@@ -2,13 +2,13 @@
 
 from bot import codes
 from bot.chat import Chat
-from bot.clock import DAY_SECONDS
 from bot.commands.dispatch import parse
 from bot.commands.table import COMMANDS
 from bot.core import Core
 from bot.intake import account_key
 from bot.platform import Incoming, Place
-from storage import catching_up, people, sessions
+from bot.turn.reply_chain import is_wiped_or_expired
+from storage import catching_up, sessions
 
 
 async def last_seen(core: Core, platform_name: str) -> dict[Place, int]:
@@ -18,14 +18,10 @@ async def last_seen(core: Core, platform_name: str) -> dict[Place, int]:
 
 async def is_forgotten(core: Core, incoming: Incoming) -> bool:
     """Whether a wipe or a retention covers it. History still has such a message, and must not bring it back."""
-    db, sender = core.db, account_key(incoming)
-    session = await sessions.find(db, incoming.place.session)
+    session = await sessions.find(core.db, incoming.place.session)
     if session is None:
         return False
-    days = Chat(core, session, await people.find(db, sender)).retention_days
-    if days and incoming.sent_at < core.clock.now() - days * DAY_SECONDS:
-        return True
-    return await catching_up.was_wiped(db, session.space_key, session.key, sender, incoming.sent_at)
+    return await is_wiped_or_expired(Chat(core, session), account_key(incoming), incoming.sent_at)
 
 
 def is_stale_command(incoming: Incoming) -> bool:

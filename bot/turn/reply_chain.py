@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from bot.chat import Chat
+from bot.clock import DAY_SECONDS
 from bot.memory.prompt import unstored
 from bot.platform import PlatformError, Quoted
-from storage import erasure, handled, messages, people, tombstones
+from storage import catching_up, erasure, handled, messages, people, tombstones
 from storage.records import AccountId, Kind, Message
 
 LONGEST_CHAIN = 6
@@ -38,8 +39,20 @@ async def may_pass_on(chat: Chat, quoted: Quoted) -> bool:
         return False
     if quoted.from_bot:  # search results and previews are not stored, and may show what has been erased since
         return not any((await erasure.counts(db, [chat.session.space_id])).values())
-    author = await people.find(db, f"{chat.place.platform}:{quoted.sender.id}")
+    author_key = f"{chat.place.platform}:{quoted.sender.id}"
+    if await is_wiped_or_expired(chat, author_key, quoted.sent_at):
+        return False
+    author = await people.find(db, author_key)
     return author is None or (chat.asker is not None and author.id == chat.asker.id) or not author.opted_out
+
+
+async def is_wiped_or_expired(chat: Chat, author_key: str, sent_at: int) -> bool:
+    """Whether a wipe or a retention period covers a message. Neither leaves a tombstone for each one."""
+    core, session = chat.core, chat.session
+    days = Chat(core, session, await people.find(core.db, author_key)).retention_days
+    if days and sent_at < core.clock.now() - days * DAY_SECONDS:
+        return True
+    return await catching_up.was_wiped(core.db, session.space_key, session.key, author_key, sent_at)
 
 
 async def _from_platform(chat: Chat, platform_id: str, quoted: Quoted | None) -> Message | None:

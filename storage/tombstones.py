@@ -40,3 +40,13 @@ async def after(db: Reader, tombstone_id: int) -> list[tuple[int, Tombstone]]:
 async def is_buried(db: Reader, session_key: str, platform_id: str) -> bool:
     sql = "SELECT 1 FROM tombstones WHERE session_key = ? AND platform_id = ?"
     return bool(await db.fetch(sql, session_key, platform_id))
+
+
+async def ids_at(db: Reader, space_key: str, session_key: str, sent_at: int) -> list[str]:
+    """The platform ids of the session's erased messages that were sent in this second."""
+    sql = "SELECT session_key, platform_id FROM tombstones WHERE space_key = ? AND last_at = ?"
+    return [row[1] for row in await db.fetch(sql, space_key, sent_at) if row[0] == session_key and row[1]]
+
+
+async def any_in(db: Reader, session_key: str) -> bool:
+    return bool(await db.fetch("SELECT 1 FROM tombstones WHERE session_key = ? LIMIT 1", session_key))

@@ -15,7 +15,7 @@ from bot.core import Core
 from bot.errors import OperatorError
 from bot.transfer import archive, personal
 from bot.transfer.chats import ExportedChat, Report, Skip
-from bot.transfer.importing import import_chats
+from bot.transfer.importing import Transcripts, import_chats
 from bot.transfer.merging import import_archive
 
 _ACCOUNT_KEY = re.compile(rf"({'|'.join(TOKENS)}):[1-9][0-9]{{0,19}}|terminal:{USER.id}")
@@ -50,9 +50,10 @@ async def import_files(
     def tick() -> None:
         progress(sum(export.document.records_read for export in exports), total)
 
+    known = Transcripts()
     for export in exports:
         if export.chats:
-            await import_chats(core, export.chats(export.document, context), report, tick)
+            await import_chats(core, export.chats(export.document, context), known, report, tick)
         else:
             await import_archive(core, export.document, report, tick)
     if report.skipped[Skip.MALFORMED] and not (report.stored or report.sessions):

@@ -1,6 +1,7 @@
 """One conversation without times: OpenAI's `role` and `content`, or what LangChain's `messages_to_dict` saves."""
 
 import re
+import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
@@ -25,8 +26,10 @@ def chats(document: Document, context: Context) -> Iterator[ExportedChat]:
         "This format has no times, so it cannot be matched with tombstones: what was forgotten may come back. "
         "Its messages are dated at the import."
     )
-    name = re.sub(r"[\W_]+", "-", PurePath(document.name).stem.lower()).strip("-")[:60] or "chat"
-    chat = context.foreign_chat(name, name, _lines(document, context, name), with_assistant=True)
+    title = re.sub(r"[\W_]+", "-", PurePath(document.name).stem.lower()).strip("-")[:60] or "chat"
+    # Keys are never encrypted and outlive an erasure, so this one says nothing about the file.
+    name = f"transcript-{secrets.token_hex(6)}"
+    chat = context.foreign_chat(name, title, _lines(document, context, name), with_assistant=True)
     yield replace(chat, anonymous=True)
 
 

@@ -59,7 +59,7 @@ class ExportedChat:
     with_assistant: bool = False
     """The owner's words in it were addressed to an assistant."""
     anonymous: bool = False
-    """It has neither an id nor times: its name may be another chat's too, and its times are made up."""
+    """It has neither an id nor times. Both are made up, so it is known again by its title and its first messages."""
     vaguer_key: str | None = None
     """The key, without an owner, that an export of this chat gets if it does not say whose chat it is."""
     bot_unknown: bool = False

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import chain
 
 from bot.core import Core
 from bot.transfer.admission import Candidate, Copies, Graveyard, refusal
-from bot.transfer.chats import ExportedChat, Line, Report, Skip
+from bot.transfer.chats import FOREIGN, ExportedChat, Line, Report, Skip
 from bot.transfer.entries import MADE_UP_ID, Entry, batches, entries
-from storage import importing, messages, people, sessions
+from storage import importing, messages, people, sessions, tombstones
 from storage.connection import Reader, Transaction
 from storage.importing import Known, Placed, Positions
 from storage.records import POSITIONS_PER_SECOND, Account, AccountId, Kind, Layer, Message, Session, SessionId, Source
@@ -17,42 +17,65 @@ from storage.records import POSITIONS_PER_SECOND, Account, AccountId, Kind, Laye
 _ANSWER_SECONDS = 120
 
 
-async def import_chats(core: Core, chats: Iterable[ExportedChat], report: Report, tick: Callable[[], None]) -> None:
+class Transcripts:
+    """Finds the session of a chat that has no id. One serves all the files of an import."""
+
+    def __init__(self) -> None:
+        self._keys: defaultdict[str, list[str]] | None = None
+        """By title."""
+
+    async def place(self, db: Reader, chat: ExportedChat, first: Sequence[Entry]) -> tuple[str, str]:
+        """The keys of the session and the speaker: those that an earlier import gave it, or else the chat's own."""
+        if self._keys is None:
+            self._keys = defaultdict(list)
+            for each in await sessions.everywhere(db):
+                if each.key.startswith(FOREIGN):
+                    self._keys[each.title].append(each.key)
+        texts = {entry.platform_id: entry.line.text for entry in first}
+        for key in self._keys[chat.title]:
+            if key.partition("@")[2] != (chat.owner or "") or not (session := await sessions.find(db, key)):
+                continue
+            stored = await messages.by_platform_ids(db, session.id, texts)
+            spoken = [message for message in stored if message.account_id]
+            # An erasure may have changed the replies that it left.
+            compared = spoken if spoken and await tombstones.any_in(db, key) else stored
+            if stored and all(message.text == texts[message.platform_id or ""] for message in compared):
+                speaker_id = spoken[0].account_id if spoken else None
+                return key, (await people.get(db, speaker_id)).key if speaker_id else chat.owner or key
+        self._keys[chat.title].append(chat.session)
+        return chat.session, chat.owner or chat.session
+
+
+async def import_chats(
+    core: Core, chats: Iterable[ExportedChat], transcripts: Transcripts, report: Report, tick: Callable[[], None]
+) -> None:
     """Calls `tick` after each transaction."""
     graveyard, copies = Graveyard(), await Copies.load(core.db)
     for chat in chats:
-        writer = None
-        for batch in batches(entries(core, chat, report.skipped)):
-            writer = writer or await _writer(core, chat, batch, graveyard, copies, report)
-            await writer.store(batch)
+        stream = batches(entries(core, chat, report.skipped))
+        if (first := next(stream, None)) is None:
+            continue
+        key, speaker = await transcripts.place(core.db, chat, first) if chat.anonymous else (chat.session, None)
+        writer = await _writer(core, chat, key, graveyard, copies, report)
+        for batch in chain([first], stream):
+            await writer.store([_spoken_by(speaker, entry) for entry in batch] if speaker else batch)
             tick()
 
 
 async def _writer(
-    core: Core, chat: ExportedChat, first: Sequence[Entry], graveyard: Graveyard, copies: Copies, report: Report
+    core: Core, chat: ExportedChat, key: str, graveyard: Graveyard, copies: Copies, report: Report
 ) -> "_Writer":
-    if (key := await importing.current_key(core.db, chat.session)) != chat.session:
-        chat = replace(chat, session=key, space=key)
+    if (key := await importing.current_key(core.db, key)) != chat.session:
+        chat = replace(chat, session=key, space=chat.space and key)
     if chat.anonymous:
-        chat = await _told_apart(core.db, chat, first)
         graveyard = Graveyard()
         await graveyard.look_only_ahead(core.db, ids=await sessions.find(core.db, chat.session) is not None)
     await graveyard.refresh(core.db)  # the bulk of them, before the write lock is taken
     return _Writer(core, chat, graveyard, copies, report)
 
 
-async def _told_apart(db: Reader, chat: ExportedChat, first: Sequence[Entry]) -> ExportedChat:
-    """Numbers the chat's name until it is free, or names a session that starts with the same messages."""
-    texts = {entry.platform_id: entry.line.text for entry in first}
-    name, at, owner = chat.session.partition("@")
-    key = chat.session
-    numbers = count(2)
-    while session := await sessions.find(db, key):
-        stored = await messages.by_platform_ids(db, session.id, texts)
-        if stored and all(message.text == texts[message.platform_id or ""] for message in stored):
-            break
-        key = f"{name}.{next(numbers)}{at}{owner}"
-    return replace(chat, session=key, space=chat.space and key)
+def _spoken_by(speaker: str, entry: Entry) -> Entry:
+    return replace(entry, line=replace(entry.line, sender=speaker)) if entry.line.sender else entry
 
 
 class _Writer:

@@ -45,7 +45,8 @@ def saved_in_other_ways(content):
 
 
 @pytest.mark.parametrize("name", EACH_FORMAT)
-async def test_a_file_reads_the_same_however_it_was_saved(new_store, name):
+async def test_a_file_reads_the_same_however_it_was_saved(new_store, name, monkeypatch):
+    monkeypatch.setattr("secrets.token_hex", lambda _bytes: "0")  # a transcript's key is random
     clean = await new_store()
     assert (await clean.load(EACH_FORMAT[name])).stored >= 2
     for variant in saved_in_other_ways(EACH_FORMAT[name]):
@@ -198,7 +199,9 @@ async def test_chatgpt_split_in_a_zip_or_a_folder(store, tmp_path):
 )
 async def test_a_list_without_times_says_that_tombstones_cannot_match(store, content):
     report = await store.load(content, name="My Notes.json", owner=INES)
-    assert (list(report.sessions), await store.texts()) == ([f"import:my-notes@{INES}"], ["Which reed?", "Soft."])
+    [key] = report.sessions
+    assert (key.partition("@")[2], await store.texts()) == (INES, ["Which reed?", "Soft."])
+    assert (await sessions.find(store.db, key)).title == "my-notes"
     assert "cannot be matched with tombstones" in report.notes.pop()
 
 

@@ -6,10 +6,11 @@ from tests.transfer import history
 from tests.transfer.samples import EACH_FORMAT, INES
 
 
-async def test_a_store_moves_to_postgresql_and_works_the_same_there(store, new_store, postgres_url):  # noqa: F811
+async def test_a_store_moves_to_postgresql_and_works_the_same_there(store, new_store, postgres_url, monkeypatch):  # noqa: F811
     await history.fill(store)
     moved = await new_store(storage={"url": postgres_url})
     await moved.load((await store.export()).encode())
+    monkeypatch.setattr("secrets.token_hex", lambda _bytes: "0")  # a transcript's key is random
     for each in (store, moved):
         for content in [*EACH_FORMAT.values()] * 2:
             await each.load(content, owner=INES)

@@ -1,7 +1,7 @@
 """Keeps memory in step with the platform: edits, deletions, the bot's removal, and a group's change of id."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bot import work
 from bot.access import role_of
@@ -11,36 +11,63 @@ from bot.commands.table import COMMANDS
 from bot.core import Core
 from bot.curation import MOST_FACT_CHARS
 from bot.erasure import Selection, erase, revise, wipe
+from bot.inflight import Holdings
 from bot.intake import account_key
-from bot.platform import Incoming
+from bot.platform import Attachment, Incoming
+from bot.turn import left_overs
+from bot.turn.pieces import Pieces, carried_by
 from storage import access, facts, jobs, messages, people, sessions, spaces
-from storage.records import Kind
+from storage.connection import Reader
+from storage.records import Kind, Message, MessageId
+
+
+@dataclass(frozen=True, slots=True)
+class _FileChanges:
+    """What an edit does to a message's files. False if nothing."""
+
+    added: list[Attachment]
+    withdrawn: set[str]
+    """The keys of the files that it takes from a message that still waits for its turn."""
+    old_pieces: list[MessageId]
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.withdrawn or self.old_pieces)
 
 
 async def edited(core: Core, incoming: Incoming, may_revise: Callable[[], bool]) -> None:
+    """Follows a change of a message's text or files. A new file waits in the store until `Turns.resume` is called."""
     session = await sessions.find(core.db, incoming.place.session)
     found = await messages.by_platform_ids(core.db, session.id, [incoming.message_id]) if session else []
-    if not (session and found) or found[0].platform_id != incoming.message_id:
-        return  # not stored, or a later picture of an album
+    if not (session and found):
+        return
     message, (command, argument) = found[0], parse(COMMANDS, incoming)
     name, text = (command.name, argument) if command else ("ask", incoming.text)
-    if message.text == text or (message.kind is Kind.NOTE and name in ("remind", "memory")):
-        return  # a link's preview, or a command that an edit does not run again
     account = await people.find(core.db, account_key(incoming))
     chat = Chat(core, session, account)
+    files = await _file_changes(core.db, chat, message, incoming)
+    if len(await messages.platform_ids(core.db, message)) > 1 and (files or message.platform_id != incoming.message_id):
+        # An album's captions are stored as one text, and an edit brings only its own.
+        text = message.text if not text or f"\n{text}\n" in f"\n{message.text}\n" else text
+    if (message.text == text and not files) or (message.kind is Kind.NOTE and name in ("remind", "memory")):
+        return  # a link's preview, or a command that an edit does not run again
     is_pin = message.kind is Kind.NOTE
-    longest = MOST_FACT_CHARS if is_pin else core.settings.limits.message_chars
+    limits = core.settings.limits
     role = await role_of(core, incoming.place, incoming.sender.id, incoming.sender.roles)
     if not (
         account
         and role.is_let_in
         and chat.records
-        and len(text) <= longest
+        and len(text) <= (MOST_FACT_CHARS if is_pin else limits.message_chars)
+        and not (files.added and len(incoming.attachments) > limits.attachments)
         and name == ("remember" if is_pin else "ask")
         and may_revise()
     ):
         # The new text may not be stored, and the old is no longer what they say.
         await erase(core, selection=Selection([message.id]))
+        return
+    if files:
+        await _replace_files(chat, message, incoming)
+    if message.text == text:
         return
     pins = await facts.made_from(core.db, [message.id]) if is_pin and text else []
     await revise(core, message, text)
@@ -49,6 +76,36 @@ async def edited(core: Core, incoming: Incoming, may_revise: Callable[[], bool])
             if await messages.by_ids(tx, [message.id]):
                 claim = replace(pin.claim, text=text, topic="", exclusive=False)
                 await facts.add(tx, account.id, session.id, claim, [message.id])
+
+
+async def _file_changes(db: Reader, chat: Chat, message: Message, incoming: Incoming) -> _FileChanges:
+    is_edited = await carried_by(db, message, incoming.message_id)
+    pieces = await Pieces.of(db, chat, message, is_edited)
+    files = pieces.recognise(incoming.attachments)
+    keys = {file.key for file in files}
+    noted = {file.key for file in (await left_overs.noted_on(db, chat, message)).files if is_edited(file.key)}
+    # The files of overheard talk and of commands are never read.
+    unread = await pieces.unread(db, chat, files) if message.kind is Kind.SAID else []
+    return _FileChanges(
+        added=[file for file in unread if file.key not in noted],
+        withdrawn=noted - keys,
+        old_pieces=[piece.id for key, stored in pieces.stored.items() if key not in keys for piece in stored],
+    )
+
+
+async def _replace_files(chat: Chat, message: Message, incoming: Incoming) -> None:
+    """Erases the text of the files that are gone, and leaves the new ones to the session's queue."""
+    core = chat.core
+    async with core.db.transaction() as tx:
+        changes = await _file_changes(tx, chat, message, incoming)  # again, since a turn may be storing the old ones
+        if changes.added or changes.withdrawn:
+            noted = await left_overs.noted_on(tx, chat, message)
+            was_answered = await messages.set_unanswered(tx, [message.id], True)
+            files = [*(file for file in noted.files if file.key not in changes.withdrawn), *changes.added]
+            await left_overs.note(tx, message.id, left_overs.Noted(files, was_answered or noted.only_to_read))
+    core.in_flight.spoil(Holdings({message.id}))
+    if changes.old_pieces:
+        await erase(core, selection=Selection(changes.old_pieces))
 
 
 async def deleted(core: Core, session_key: str, platform_ids: Collection[str]) -> None:

@@ -12,7 +12,7 @@ from bot.recording import note_unstored, record
 from bot.turn import left_overs
 from bot.turn.ask import Ask
 from bot.turn.queue import Turns
-from storage import handled, messages, people, sessions, spaces
+from storage import handled, people, sessions, spaces
 from storage.connection import Transaction
 from storage.records import Account, Kind, MessageId, Session
 
@@ -82,7 +82,7 @@ async def take(asker: Asker, incoming: Incoming, outlet: Outlet, turns: Turns) -
             if ask.message_id is None:
                 return None
             if incoming.attachments:
-                await messages.note_files(tx, ask.message_id, left_overs.describe(incoming.attachments))
+                await left_overs.note(tx, ask.message_id, left_overs.Noted(incoming.attachments))
             ask.notice = await _notice(tx, asker.account)
     turns.add(asker.session.id, ask)
     return ask

@@ -53,6 +53,8 @@ class Attachment:
     duration_seconds: float | None = None
     handle: str = ""
     """By which `Platform.download` finds it after a restart."""
+    key: str = ""
+    """`MESSAGE_ID:FILE_ID`, with the id of the message that carries it. Only an edit that replaces it changes this."""
 
 
 @dataclass(frozen=True, slots=True)

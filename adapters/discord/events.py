@@ -164,7 +164,15 @@ def _readable(text: str, guild: discord.Guild | None, users: dict[int, str], own
 def _attachments(message: discord.Message) -> tuple[Attachment, ...]:
     files: Sequence[discord.Attachment] = _body(message).attachments
     return tuple(
-        Attachment(file.filename, _media_type(file), file.size, partial(_download, file), file.duration, str(file.id))
+        Attachment(
+            file.filename,
+            _media_type(file),
+            file.size,
+            partial(_download, file),
+            file.duration,
+            handle=str(file.id),
+            key=f"{message.id}:{file.id}",
+        )
         for file in files
     )
 

@@ -29,12 +29,14 @@ def attachments(message: Message, api: Api) -> tuple[Attachment, ...]:
             media_type = getattr(file, "mime_type", None) or mimetypes.guess_type(name)[0] or usual_type
             duration = getattr(file, "duration", None)
             fetch = partial(download, api, file.file_id)
-            return (Attachment(name, media_type, file.file_size, fetch, duration and seconds(duration), file.file_id),)
+            length, key = duration and seconds(duration), f"{message.message_id}:{file.file_unique_id}"
+            return (Attachment(name, media_type, file.file_size, fetch, length, file.file_id, key),)
     if message.sticker and message.sticker.emoji:
         return ()  # it reads as its emoji
     for kind in WITHOUT_A_FILE:
         if getattr(message, kind):
-            return (Attachment(kind, f"application/x-telegram-{kind}", None, _no_file),)
+            key = f"{message.message_id}:{kind}"
+            return (Attachment(kind, f"application/x-telegram-{kind}", None, _no_file, key=key),)
     return ()
 
 

@@ -17,7 +17,7 @@ from bot.language import _
 from bot.memory.prompt import UNSTORED, Question
 from bot.platform import Delivered, PlatformError, Reply
 from bot.turn.ask import Ask
-from bot.turn.attachments import Extras, read_own, read_quoted
+from bot.turn.attachments import Extras, read_own, read_quoted, to_read
 from bot.turn.delivery import Delivery
 from bot.turn.generation import Generation
 from bot.turn.keeping import keep_turn
@@ -91,7 +91,9 @@ class Answer:
         if cap := await spending.cap_reached(chat):
             raise RefusedError(_(cap.sentence).format(when=minute(cap.until, chat.zone)))
         async with self._outlet.typing():
-            self._question = await self._read_question()
+            if not await self._read_files(extras := Extras()):
+                return None
+            self._question = await self._read_question(extras, watch)
             if self._stopped.is_set():
                 return None
             if not chat.core.models.configured:
@@ -140,11 +142,10 @@ class Answer:
             if notice:
                 await tell(self._outlet, Reply(notice), self.asker.session.key)
 
-    async def _read_question(self) -> Question:
-        chat, extras, last = self.asker.chat, Extras(), self._asks[-1]
-        await self._read_files(extras)
+    async def _read_question(self, extras: Extras, watch: Watch) -> Question:
+        chat, last = self.asker.chat, self._asks[-1]
         if last.quoted:
-            await read_quoted(chat, last.quoted, extras)
+            await read_quoted(chat, last.quoted, extras, watch)
         attached = await messages.attached(chat.core.db, [message.id for message in self._asked])
         parts = [*self._asked, *attached, *extras.texts]
         if not any(message.text for message in parts):
@@ -159,20 +160,23 @@ class Answer:
         chain, is_last_try = await reply_chain(chat, quotes, quoted), self._asks[0].tries == MOST_TRIES
         return Question(parts, chain, off_record, extras.pictures, rejected, without_memory=is_last_try)
 
-    async def _read_files(self, extras: Extras) -> None:
-        """A file that cannot be read ends the turn only if nothing else is left to answer."""
+    async def _read_files(self, extras: Extras) -> bool:
+        """Returns whether an answer is due. A file that cannot be read ends the turn only if nothing else is left."""
         failures: list[Exception] = []
-        has_more = False
+        has_more = is_due = False
         for ask, message in zip(self._asks, self._asked, strict=True):
-            files, ask.attachments = ask.attachments, ()
-            failed = await read_own(self.asker.chat, message, files, extras)
-            has_more |= len(failed) < len(files) if files else bool(message.text)
+            received, ask.attachments = ask.attachments, ()
+            unread = await to_read(self.asker.chat, message, received)
+            failed = await read_own(self.asker.chat, message, unread.files, extras)
+            has_more |= len(failed) < len(unread.files) if unread.files else bool(message.text)
+            is_due |= not unread.only_to_read
             failures += failed
         fatal = failures.pop() if failures and not has_more else None
         for failure in failures:
             await tell(self._outlet, explain(failure, self.asker.session.key), self.asker.session.key)
         if fatal:
             raise fatal
+        return is_due
 
     async def _take_back(self, message_ids: Sequence[str]) -> None:
         if message_ids:

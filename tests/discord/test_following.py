@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import pytest
+from simcord.backend import serializers
 
 from adapters.discord import adapter
 from storage.errors import BusyError
@@ -140,3 +141,15 @@ async def test_a_failure_to_list_the_servers_removes_none(world):
         world.env.inject_error("GET", "/users/@me/guilds")
 
     assert await spaces(world) == [f"discord:{world.guild.id}"]
+
+
+async def test_an_attachment_that_an_edit_removes_is_erased_and_the_other_stays(world):
+    message = await world.ask(world.ines, world.general, "read", attachments=[("a.txt", b"leeks"), ("a.txt", b"kale")])
+    assert "[file a.txt] leeks" in await world.bot.stored()
+
+    payload = serializers.message_payload(world.backend, world.backend.get_message(world.general.id, message.id))
+    edited = {"attachments": payload["attachments"][1:], "edited_timestamp": payload["timestamp"]}
+    world.backend.emit("MESSAGE_UPDATE", {**payload, **edited})
+    await world.settle()
+
+    assert [text for text in await world.bot.stored() if text != "Noted."] == ["read", "[file a.txt] kale"]

@@ -4,6 +4,7 @@ Each is stored as a message, so that a rebuild keeps it and an erasure reaches i
 """
 
 import secrets
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bot import work
@@ -11,38 +12,66 @@ from bot.chat import Chat
 from bot.core import Core
 from bot.erasure import Selection, erase
 from bot.errors import RefusedError, check_length
+from bot.inflight import Holdings
 from bot.language import _
+from bot.memory import digest
 from bot.memory.facts import Standing
+from bot.memory.overruled import Statements
 from bot.recall import terms
 from bot.recording import ensure_recording, record
 from storage import facts, jobs, messages, replies, sessions, summaries
+from storage.connection import Transaction
 from storage.messages import Draft
-from storage.records import END_OF_TIME, Account, Claim, FactId, Kind, Layer, SessionId, Source, Summary
+from storage.records import (
+    Account,
+    AccountId,
+    Claim,
+    FactId,
+    Kind,
+    Layer,
+    Message,
+    SessionId,
+    Source,
+    Summary,
+    SummaryId,
+)
 
-MOST_FACT_CHARS = 400
+MOST_FACT_CHARS = digest.MOST_FACT_CHARS
 MOST_CORRECTION_CHARS = 1000
 PINNED_IMPORTANCE = 5
 
 
-async def pin_fact(
-    chat: Chat, author: Account, text: str, platform_id: str | None = None, *, like: Claim | None = None
-) -> FactId:
-    """`like` passes on the date, the topic and the sharing of a fact that this one corrects."""
+async def pin_fact(chat: Chat, author: Account, text: str, platform_id: str | None = None) -> FactId:
     check_length(text, MOST_FACT_CHARS)
     ensure_recording(chat)
-    now = int(chat.core.clock.now())
-    claim = replace(like or Claim("", now), text=text, importance=PINNED_IMPORTANCE, pinned=True)
     async with chat.core.db.transaction() as tx:
-        note_id = await record(tx, chat, author, Kind.NOTE, text, now, [platform_id or _own_id()])
-        return await facts.add(tx, author.id, chat.session.id, claim, [note_id])
+        return await _pin(tx, chat, author, author.id, Claim(text, int(chat.core.clock.now())), platform_id)
 
 
 async def correct_fact(
     chat: Chat, author: Account, wrong: Standing, text: str, platform_id: str | None = None
 ) -> FactId:
-    """The correction is said in `chat`, and has that audience. What the person first said stays as their message."""
-    fact_id = await pin_fact(chat, author, text, platform_id, like=replace(wrong.fact.claim, expires_at=None))
-    await erase(chat.core, selection=Selection(fact_ids=[fact.id for fact in wrong.wordings]))
+    """The correction is said in `chat`, and has that audience. The words that it overrules leave every prompt.
+
+    The author is the person whom the fact is about, or the operator.
+    """
+    check_length(text, MOST_FACT_CHARS)
+    ensure_recording(chat)
+    core, old, fact_ids = chat.core, wrong.fact, [fact.id for fact in wrong.wordings]
+    statements = await Statements.of(core.db, wrong.wordings, text) if text != old.claim.text else None
+    now, first = int(core.clock.now()), old.claim.first_stated_at or old.claim.stated_at
+    claim = replace(old.claim, text=text, stated_at=now, first_stated_at=first, expires_at=None)
+    about = author.id if author.person_id == old.person_id else old.account_id
+    async with core.db.transaction() as tx:
+        overruled = await statements.overrule(tx) if statements else []
+        summary_ids = await withhold_summaries(tx, core, overruled)
+        fact_id = await _pin(tx, chat, author, about, claim, platform_id)
+        if old.session_id != chat.session.id and not claim.shareable:
+            # Where the correction cannot be seen, what the wrong fact had replaced would hold again.
+            await facts.expire(tx, [fact.id for fact in wrong.history if fact.session_id == old.session_id], now)
+    core.in_flight.spoil(Holdings({message.id for message in overruled}, summary_ids, fact_ids))
+    await erase(core, selection=Selection(fact_ids=fact_ids))
+    core.work_due.set()
     return fact_id
 
 
@@ -57,25 +86,42 @@ async def correct_summary(core: Core, author: Account, episode: Summary, text: s
         source = Source(Layer.SUMMARY, session.id, episode.first_position, episode.last_position)
         await replies.record(tx, correction_id, [source])
         await jobs.request(tx, work.EMBED, 0, core.clock.now())
-    await rebuild_summaries(core, episode.session_id, episode.last_position, episode.last_position)
+        summary_ids = await withhold_summaries(tx, core, await messages.by_ids(tx, [correction_id]))
+    core.in_flight.spoil(Holdings(summaries=summary_ids))
+    core.work_due.set()
 
 
-async def rebuild_summaries(
-    core: Core, session_id: SessionId, first_position: int = 0, last_position: int = END_OF_TIME
-) -> int:
-    """Writes them again from the messages, in the background. Returns how many."""
+async def withhold_summaries(tx: Transaction, core: Core, changed: Iterable[Message]) -> set[SummaryId]:
+    """Drops the text of the summaries over these messages, and asks for it to be written again."""
+    over = {s for m in changed for s in await summaries.overlapping(tx, m.session_id, m.position, m.position)}
+    summary_ids = {summary.id for summary in over}
+    await summaries.unwrite(tx, summary_ids)
+    for session_id in {summary.session_id for summary in over}:
+        await jobs.request(tx, work.SUMMARISE, session_id, core.clock.now())
+    return summary_ids
+
+
+async def rebuild_summaries(core: Core, session_id: SessionId) -> int:
+    """Writes them again from the messages, in the background. Each serves until then. Returns how many."""
     ensure_model(core)
     async with core.db.transaction() as tx:
-        summary_ids = [s.id for s in await summaries.overlapping(tx, session_id, first_position, last_position)]
-        await summaries.unwrite(tx, summary_ids)
+        count = await summaries.mark_stale(tx, session_id)
         await jobs.request(tx, work.SUMMARISE, session_id, core.clock.now())
     core.work_due.set()
-    return len(summary_ids)
+    return count
 
 
 def ensure_model(core: Core) -> None:
     if not core.models.configured:
         raise RefusedError(_("No model is connected, so I cannot write summaries."))
+
+
+async def _pin(
+    tx: Transaction, chat: Chat, author: Account, about: AccountId, claim: Claim, platform_id: str | None
+) -> FactId:
+    note_id = await record(tx, chat, author, Kind.NOTE, claim.text, claim.stated_at, [platform_id or _own_id()])
+    pinned = replace(claim, importance=PINNED_IMPORTANCE, pinned=True)
+    return await facts.add(tx, about, chat.session.id, pinned, [note_id])
 
 
 def _own_id() -> str:

@@ -9,7 +9,7 @@ from bot.language import _
 from bot.phrases import excerpt, listed, speaker
 from bot.platform import Button
 from storage import sessions, summaries
-from storage.records import Fact, Message, Summary
+from storage.records import Fact, Kind, Message, Summary
 
 MOST_SUMMARIES = 20
 
@@ -22,9 +22,21 @@ async def message_lines(chat: Chat, found: Sequence[Message], about: str = "", b
         origin, link = places[message.session_id], None
         if origin.platform and message.original_id:
             link = origin.platform.link(origin.place.space, origin.session.key, message.original_id)
-        line = f"{minute(message.sent_at, chat.zone)} {speaker(message)}: {excerpt(message.text, about)}"
+        who = marked_speaker(message, speaker(message))
+        line = f"{minute(message.sent_at, chat.zone)} {who}: {excerpt(message.text, about)}"
         lines.append(f"{bullet}{line}\n  {link}" if link else bullet + line)
     return lines
+
+
+def marked_speaker(message: Message, name: str) -> str:
+    """The name, with whether the message is a correction or has had one."""
+    if message.kind is Kind.CORRECTION:
+        return _("{name} (correction)").format(name=name)
+    return _("{name} (corrected since)").format(name=name) if message.overruled else name
+
+
+def corrected_by(fact: Fact) -> str:
+    return _("corrected by {name}").format(name=fact.corrector)
 
 
 def fact_line(chat: Chat, fact: Fact) -> str:
@@ -32,7 +44,9 @@ def fact_line(chat: Chat, fact: Fact) -> str:
     notes = [day(claim.stated_at, chat.zone)]
     if claim.expires_at:
         notes.append(_("until {day}").format(day=day(claim.expires_at, chat.zone)))
-    if claim.pinned:
+    if fact.corrector_id:
+        notes.append(corrected_by(fact))
+    elif claim.pinned:
         notes.append(_("pinned"))
     if claim.shareable:
         notes.append(_("shared everywhere"))

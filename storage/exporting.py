@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from storage import replies
+from storage import messages, replies
 from storage.connection import Reader, Row
 from storage.private import value
 from storage.records import AccountId
@@ -135,6 +135,14 @@ async def all_messages(db: Reader, last: Horizon) -> AsyncIterator[Record]:
             }
 
 
+async def overruled(db: Reader, last: Horizon) -> AsyncIterator[Record]:
+    select = """SELECT m.id, s.key, m.position, m.overruled FROM messages m JOIN sessions s ON s.id = m.session_id
+                WHERE m.overruled IS NOT NULL AND m.id <= ?"""
+    async for page in _pages(db, select, "m", last.message_id):
+        for row in page:
+            yield _record("session position spans", (row[1], row[2], messages.unpack_spans(row[3])))
+
+
 async def summaries(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     """Tier by tier. One that covers a later message is left out, as its source is."""
     select = f"""SELECT u.id, {value("u.text_id")}, s.key, u.tier, u.first_position, u.last_position,
@@ -151,7 +159,7 @@ async def summaries(db: Reader, last: Horizon) -> AsyncIterator[Record]:
 
 async def facts(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     select = f"""SELECT f.id, {value("f.text_id")}, {value("f.topic_id")}, a.key, s.key, f.stated_at, f.exclusive,
-                        f.importance, f.expires_at, f.pinned, f.shareable
+                        f.importance, f.expires_at, f.pinned, f.shareable, f.first_stated_at
                 FROM facts f JOIN accounts a ON a.id = f.account_id JOIN sessions s ON s.id = f.session_id
                 WHERE s.id <= ? AND NOT EXISTS (SELECT 1 FROM fact_sources WHERE fact_id = f.id AND message_id > ?)"""
     async for page in _pages(db, select, "f", last.session_id, last.message_id):
@@ -163,7 +171,8 @@ async def facts(db: Reader, last: Horizon) -> AsyncIterator[Record]:
         )
         for fact_id, text, topic, *rest in page:
             if own := [_record("session position", source) for source in sources[fact_id]]:
-                record = _record("account session stated_at exclusive importance expires_at pinned shareable", rest)
+                names = "account session stated_at exclusive importance expires_at pinned shareable first_stated_at"
+                record = _record(names, rest)
                 yield record | {"text": db.unseal(text), "topic": db.unseal(topic), "sources": own}
 
 

@@ -10,9 +10,10 @@ from storage.records import AccountId, Audience, Claim, Fact, FactId, MessageId,
 _SELECT = f"""
     SELECT f.id, f.account_id, a.person_id, {private.value("a.name_id")}, f.session_id, {private.value("f.text_id")},
            f.stated_at, {private.value("f.topic_id")}, f.exclusive, f.importance, f.expires_at, f.pinned, f.shareable,
-           m.id, m.position
+           m.id, m.position, f.first_stated_at, c.id, {private.value("c.name_id")}
     FROM facts f JOIN accounts a ON a.id = f.account_id
     JOIN fact_sources s ON s.fact_id = f.id JOIN messages m ON m.id = s.message_id
+    LEFT JOIN accounts c ON c.id = m.account_id AND c.id <> f.account_id AND f.pinned = 1 AND m.kind = 'note'
 """
 _OF_PEOPLE = """f.account_id IN (
     SELECT linked.id FROM accounts own JOIN accounts linked ON linked.person_id = own.person_id WHERE own.id IN ?)"""
@@ -24,9 +25,11 @@ async def _where(db: Reader, condition: str, *arguments: object) -> list[Fact]:
     for _, group in groupby(rows, key=lambda row: row[0]):
         sources = list(group)
         r = sources[0]
-        claim = Claim(db.unseal(r[5]), r[6], db.unseal(r[7]), bool(r[8]), r[9], r[10], bool(r[11]), bool(r[12]))
+        claim = Claim(db.unseal(r[5]), r[6], db.unseal(r[7]), bool(r[8]), r[9], r[10], bool(r[11]), bool(r[12]), r[15])
         message_ids, positions = tuple(s[13] for s in sources), tuple(s[14] for s in sources)
-        facts.append(Fact(r[0], r[1], r[2], db.unseal(r[3]), r[4], claim, message_ids, positions))
+        facts.append(
+            Fact(r[0], r[1], r[2], db.unseal(r[3]), r[4], claim, message_ids, positions, r[16], db.unseal(r[17]))
+        )
     return facts
 
 
@@ -54,10 +57,11 @@ async def add(
 ) -> FactId:
     fact_id: FactId = await tx.value(
         """INSERT INTO facts (account_id, session_id, text_id, topic_id, exclusive, importance, stated_at, expires_at,
-                              pinned, shareable)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+                              pinned, shareable, first_stated_at)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
         account_id, session_id, *await private.put(tx, [claim.text, claim.topic]), int(claim.exclusive),
         claim.importance, claim.stated_at, claim.expires_at, int(claim.pinned), int(claim.shareable),
+        claim.first_stated_at,
     )  # fmt: skip
     await tx.execute_many("INSERT INTO fact_sources VALUES (?, ?)", [(fact_id, m) for m in set(message_ids)])
     return fact_id
@@ -81,6 +85,10 @@ async def drop_sources(tx: Transaction, message_ids: Collection[MessageId]) -> N
 
 async def set_shareable(tx: Transaction, fact_ids: Collection[FactId], shareable: bool) -> None:
     await tx.execute("UPDATE facts SET shareable = ? WHERE id IN ?", int(shareable), list(fact_ids))
+
+
+async def expire(tx: Transaction, fact_ids: Collection[FactId], at: int) -> None:
+    await tx.execute("UPDATE facts SET expires_at = ? WHERE id IN ?", at, list(fact_ids))
 
 
 async def remove(tx: Transaction, fact_ids: Collection[FactId]) -> None:

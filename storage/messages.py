@@ -1,6 +1,7 @@
 """Messages: the truth that everything else is derived from."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from storage import private
@@ -22,7 +23,8 @@ from storage.sessions import MOVED_MARK
 
 _SELECT = f"""
     SELECT m.id, m.space_id, m.session_id, m.account_id, {private.value("a.name_id")}, m.kind, m.position, m.sent_at,
-           m.platform_id, m.quotes, m.parent_id, {private.value("m.text_id")}, m.unanswered, m.tainted, m.mining
+           m.platform_id, m.quotes, m.parent_id, {private.value("m.text_id")}, m.unanswered, m.tainted, m.mining,
+           m.overruled
     FROM messages m LEFT JOIN accounts a ON a.id = m.account_id
 """
 _KINDS = {kind.value: kind for kind in Kind}
@@ -51,10 +53,19 @@ async def select(db: Reader, clauses: str, *arguments: object) -> list[Message]:
     return [
         Message(
             r[0], r[1], r[2], r[3], names[r[4]], _KINDS[r[5]], r[6], r[7], r[8], r[9], r[10], db.unseal(r[11]),
-            r[12] == 1, r[13] == 1, _MININGS[r[14]],
+            r[12] == 1, r[13] == 1, _MININGS[r[14]], unpack_spans(r[15]) if r[15] else (),
         )
         for r in rows
     ]  # fmt: skip
+
+
+def pack_spans(spans: Iterable[tuple[int, int]]) -> str | None:
+    return " ".join(f"{start} {end}" for start, end in sorted(spans)) or None
+
+
+def unpack_spans(packed: str) -> tuple[tuple[int, int], ...]:
+    offsets = list(map(int, packed.split()))
+    return tuple(zip(offsets[::2], offsets[1::2], strict=True))
 
 
 async def next_stamp(tx: Transaction, space_id: SpaceId) -> int:
@@ -103,7 +114,14 @@ async def insert(tx: Transaction, session: Session, draft: Draft, position: int)
 
 
 async def rewrite(tx: Transaction, message: Message, text: str, terms: bytes) -> None:
-    """Replaces the text and index data of a message that exists. The caller deals with what was derived from them."""
+    """Replaces the text and index data of a message that exists. The caller deals with what was derived from them.
+
+    Words that were overruled stay so, wherever they stand in the new text.
+    """
+    for old in await select(tx, "m.id = ? AND m.overruled IS NOT NULL", message.id):
+        parts = filter(None, (old.text[start:end].rstrip(".!?。！？") for start, end in old.overruled))
+        spans = {found.span() for part in parts for found in re.finditer(re.escape(part), text, re.IGNORECASE)}
+        await tx.execute("UPDATE messages SET overruled = ? WHERE id = ?", pack_spans(spans), message.id)
     await tx.execute(
         """UPDATE messages SET text_id = ?, terms_id = ?, vector_id = NULL, vector_model = '', stamp = ?,
            mining = CASE WHEN mining = 'vetoed' THEN mining ELSE 'due' END WHERE id = ?""",

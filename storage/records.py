@@ -119,6 +119,8 @@ class Message(NamedTuple):
     tainted: bool
     """A reply that saw something since forgotten. It may hint at it, so it feeds neither recall nor summaries."""
     mining: Mining
+    overruled: tuple[tuple[int, int], ...] = ()
+    """The start and end of each part of the text that states a fact which has since been corrected."""
 
     @property
     def original_id(self) -> str | None:
@@ -175,6 +177,8 @@ class Claim:
     expires_at: int | None = None
     pinned: bool = False
     shareable: bool = False
+    first_stated_at: int | None = None
+    """For a correction: the date of the wrong fact, whose place it takes among those that supersede each other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,3 +191,6 @@ class Fact:
     claim: Claim
     message_ids: tuple[MessageId, ...]
     positions: tuple[int, ...]
+    corrector_id: AccountId | None = None
+    """Who wrote it, if that was not the person whom it is about."""
+    corrector: str = ""

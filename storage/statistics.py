@@ -43,7 +43,7 @@ async def sessions(db: Reader, *, key: str | None = None, space_key: str | None 
         f"""SELECT s.id, s.key, p.key, {private.value("s.title_id")},
                    (SELECT COUNT(*) FROM messages WHERE session_id = s.id),
                    (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text_id IS NOT NULL),
-                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND text_id IS NULL),
+                   (SELECT COUNT(*) FROM summaries WHERE session_id = s.id AND (text_id IS NULL OR stale = 1)),
                    COALESCE(f.facts, 0),
                    (SELECT sent_at FROM messages WHERE session_id = s.id ORDER BY position LIMIT 1),
                    (SELECT sent_at FROM messages WHERE session_id = s.id ORDER BY position DESC LIMIT 1)

@@ -79,10 +79,13 @@ async def add_above(tx: Transaction, parts: Sequence[Summary]) -> None:
 
 async def write(tx: Transaction, summary: Summary, text: str) -> bool:
     """False, with nothing stored, if a source has changed since `summary` was read."""
-    sql = "SELECT 1 FROM summaries WHERE id = ? AND version = ? AND text_id IS NULL"
+    sql = "SELECT 1 FROM summaries WHERE id = ? AND version = ? AND (text_id IS NULL OR stale = 1)"
     if not await tx.fetch(sql, summary.id, summary.version):
         return False
-    await tx.execute("UPDATE summaries SET text_id = ? WHERE id = ?", await private.put_one(tx, text), summary.id)
+    text_id = await private.put_one(tx, text)
+    sql = "UPDATE summaries SET text_id = ?, stale = 0 WHERE id = ? RETURNING parent_id"
+    if parent_id := await tx.value(sql, text_id, summary.id):  # it may have been written from the old text
+        await tx.execute("UPDATE summaries SET stale = 1 WHERE id = ? AND text_id IS NOT NULL", parent_id)
     return True
 
 
@@ -95,12 +98,25 @@ async def overlapping(db: Reader, session_id: SessionId, first_position: int, la
     return await _where(db, clauses, session_id, first_position, last_position)
 
 
+async def mark_stale(tx: Transaction, session_id: SessionId) -> int:
+    """Has all of a session's summaries written again, while their text serves on. Returns how many there are."""
+    await tx.execute("UPDATE summaries SET stale = 1 WHERE session_id = ? AND text_id IS NOT NULL", session_id)
+    count: int = await tx.value("SELECT COUNT(*) FROM summaries WHERE session_id = ?", session_id)
+    return count
+
+
+async def stale(db: Reader, session_id: SessionId, limit: int) -> list[Summary]:
+    """Each comes before the one above it."""
+    return await _where(db, "session_id = ? AND stale = 1 ORDER BY tier, first_position LIMIT ?", session_id, limit)
+
+
 async def unwrite(tx: Transaction, summary_ids: Collection[SummaryId]) -> None:
     """Drops the text, so that it is written again from its sources. One with no messages left goes altogether."""
-    await tx.execute("UPDATE summaries SET text_id = NULL, version = version + 1 WHERE id IN ?", list(summary_ids))
+    sql = "UPDATE summaries SET text_id = NULL, stale = 0, version = version + 1 WHERE id IN ?"
+    await tx.execute(sql, list(summary_ids))
     await tx.execute(
         """DELETE FROM summaries WHERE id IN ? AND NOT EXISTS (
-               SELECT 1 FROM messages m WHERE m.session_id = summaries.session_id AND m.kind <> 'correction'
+               SELECT 1 FROM messages m WHERE m.session_id = summaries.session_id
                AND m.position BETWEEN summaries.first_position AND summaries.last_position)""",
         list(summary_ids),
     )

@@ -10,13 +10,13 @@ from pydantic import AliasChoices, BaseModel, Field, StringConstraints, Validati
 
 from bot.chat import Chat
 from bot.clock import days
-from bot.curation import MOST_FACT_CHARS
 from bot.llm import ChatMessage
 from bot.memory.episodes import episode_tokens
-from bot.memory.quoting import Speakers, block, quote
+from bot.memory.quoting import CORRECTED, Speakers, block, current, quote
 from storage.records import Account, AccountId, Kind, Message, Summary
 
 MOST_FACTS = 12
+MOST_FACT_CHARS = 400
 
 _KEEP = (
     "Write it in the language of the {material}, in the past tense, in at most {words} words. Keep who said what, "
@@ -28,6 +28,7 @@ _EPISODE = (
     f'"summary" records what was said. {_KEEP} Turn words such as "tomorrow" into dates, counted from the date of '
     "their own message. A line marked (correction) overrules the others.\n"
 )
+_WITHDRAWN = f"{CORRECTED} stands for words that were wrong: leave them out, and do not guess them.\n"
 _FACTS = (
     '"facts" lists what people stated about themselves, or about their own people, pets, orders and things, that '
     "will still matter later. Take nothing from You, from lines marked (no facts), or from questions, guesses and "
@@ -107,11 +108,13 @@ def episode_request(
         when = f"{datetime.fromtimestamp(message.sent_at, zone):%a %Y-%m-%d %H:%M}"
         mark = " (no facts)" if minable and message.account_id and number not in minable else ""
         mark = " (correction)" if message.kind is Kind.CORRECTION else mark
-        text = quote(chat.core.tokenizer.clip(message.text, most))
+        text = quote(chat.core.tokenizer.clip(current(message), most))
         lines.append(f"#{number} [{when}]{mark} {speakers.of(message)}: {text}")
     material = [block("topics", map(quote, sorted(topics)))] if topics else []
     return _request(
-        _EPISODE.format(material="messages", words=words) + (_FACTS if minable else _NO_FACTS),
+        _EPISODE.format(material="messages", words=words)
+        + _WITHDRAWN * any(m.overruled for m in messages)
+        + (_FACTS if minable else _NO_FACTS),
         "\n".join([*material, block("messages", lines)]),
     )
 

@@ -45,7 +45,7 @@ def content_words(text: str, speaker: str) -> set[str]:
 def standing(facts: Iterable[Fact], now: float) -> list[Standing]:
     """The current facts, oldest first."""
     by_topic: dict[tuple[PersonId, str], list[Standing]] = {}
-    for fact in sorted(facts, key=lambda fact: (fact.claim.stated_at, fact.positions[-1], fact.id)):
+    for fact in sorted(facts, key=_place):
         claim = fact.claim
         if claim.expires_at is not None and claim.expires_at <= now:
             continue
@@ -54,6 +54,10 @@ def standing(facts: Iterable[Fact], now: float) -> list[Standing]:
         on_topic[:] = [old for old in on_topic if not any(old is gone for gone in replaced)]
         on_topic.append(Standing(fact, [older for old in replaced for older in (*old.earlier, old.fact)]))
     return sorted((each for topic in by_topic.values() for each in topic), key=lambda each: each.fact.claim.stated_at)
+
+
+def _place(fact: Fact) -> tuple[int, int, int]:
+    return fact.claim.first_stated_at or fact.claim.stated_at, fact.positions[-1], fact.id
 
 
 def touches(fact: Fact, words: Collection[str]) -> bool:
@@ -79,7 +83,8 @@ def render_facts(
         if room < _SHORTEST_LINE_TOKENS:
             break
         whose = f"{speakers.label(fact.account_id, fact.speaker)}: " if chat.has_many_speakers else ""
-        line = f"[{day(fact.claim.stated_at, zone)}] {whose}{quote(fact.claim.text)}"
+        by = f", corrected by {speakers.label(fact.corrector_id, fact.corrector)}" if fact.corrector_id else ""
+        line = f"[{day(fact.claim.stated_at, zone)}{by}] {whose}{quote(fact.claim.text)}"
         if (tokens := chat.core.tokenizer.count(line) + 1) <= room:
             room -= tokens
             lines[fact] = line

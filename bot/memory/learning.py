@@ -100,8 +100,8 @@ def supporting(text: str, candidates: Sequence[Message]) -> list[Message]:
 
 
 def stated_in(fact: Fact, sources: Sequence[Message]) -> list[Message]:
-    """Those of a fact's sources in which its speaker said it, without any that only lent it a word."""
-    own = [m for m in sources if m.id in fact.message_ids and m.account_id == fact.account_id]
+    """Those of a fact's sources in which its speaker or its corrector said it, and none that only lent it a word."""
+    own = [m for m in sources if m.id in fact.message_ids and m.account_id == (fact.corrector_id or fact.account_id)]
     return supporting(fact.claim.text, [m for m in own if m.kind is not Kind.JOTTING]) or own
 
 

@@ -13,13 +13,14 @@ from bot.core import Core
 from bot.inflight import Holdings
 from bot.llm import ChatMessage
 from bot.memory.budget import Shares, prompt_room, shares, usual_budget
+from bot.memory.corrections import Corrections
 from bot.memory.facts import render_facts
 from bot.memory.overview import render_overview
-from bot.memory.quoting import Speakers, block, quote
+from bot.memory.quoting import Speakers, block, current, quote
 from bot.memory.recalled import pack
 from bot.memory.window import Window, choose_window, latest_talk, said
 from bot.recall.engine import Hit, Query
-from storage import erasure, messages, summaries
+from storage import corrections, erasure, messages, summaries
 from storage.records import Audience, Fact, Kind, Layer, Message, MessageId, Mining, Session, Source, SpaceId, Summary
 
 GUIDANCE = (
@@ -69,11 +70,13 @@ class Prompt:
     quoted: Sequence[Message] = ()
     facts: Sequence[Fact] = ()
     recalled: list[Hit] = field(default_factory=list)
+    """With the corrections of summaries, which count as recall."""
     question: Sequence[Message] = ()
+    corrections: Corrections = field(init=False)
 
     @property
     def room(self) -> int:
-        return max(0, self.budget - sum(self.tokens.values()))
+        return max(0, self.budget - sum(self.tokens.values()) - self.corrections.tokens)
 
     @property
     def given(self) -> list[Message]:
@@ -134,6 +137,8 @@ async def build(chat: Chat, question: Question, *, scale: float = 1, recall: boo
     overhead = tokenizer.count(GUIDANCE) + _FRAME_TOKENS
     remembers = strategy.stores and prompt.budget > overhead
     prompt.budget -= overhead if remembers else 0
+    visible = await corrections.visible(chat.core.db, prompt.audience)
+    prompt.corrections = Corrections(chat, prompt.speakers, visible, prompt.budget)
 
     turns: list[ChatMessage] = []
     if remembers:
@@ -142,6 +147,7 @@ async def build(chat: Chat, question: Question, *, scale: float = 1, recall: boo
     _add_chain(chat, prompt, question.chain)
     if remembers:
         await _add_answers(chat, prompt, question, recall=recall and strategy.recall)
+    _add(chat, prompt, Layer.RECALL, _with_corrections(prompt, prompt.texts.get(Layer.RECALL, "")))
 
     clock = _clock(chat)
     # Without memory there is no prefix to keep, and a translator should get its text alone.
@@ -157,6 +163,13 @@ async def build(chat: Chat, question: Question, *, scale: float = 1, recall: boo
     return prompt
 
 
+def add_found(chat: Chat, prompt: Prompt, hits: Sequence[Hit]) -> str:
+    """Takes the results of the model's own search into a prompt that is built, and returns their text."""
+    text = _with_corrections(prompt, _pack(chat, prompt, hits, prompt.room * 2 // 3))
+    prompt.tokens[Layer.RECALL] = prompt.tokens.get(Layer.RECALL, 0) + chat.core.tokenizer.count(text)
+    return text
+
+
 def _clock(chat: Chat) -> str:
     now = datetime.fromtimestamp(chat.core.clock.now(), chat.zone)
     return f"[Now: {now:%A %Y-%m-%d %H:%M}, {chat.zone.key}]"
@@ -166,7 +179,7 @@ def _fit_question(chat: Chat, question: Question, scale: float) -> tuple[list[Me
     """The new text goes in whole unless the model cannot take it. Returns it, and the budget beside it."""
     tokenizer, room = chat.core.tokenizer, prompt_room(chat)
     budget = int(usual_budget(chat) * scale)
-    parts = [message for message in question.messages if message.text]
+    parts = [message._replace(text=current(message)) for message in question.messages if message.text]
     total = sum(tokenizer.count(message.text) for message in parts)
     most = max(int(total * scale), chat.budget_tokens // 4)
     if room is not None:
@@ -186,15 +199,17 @@ async def _add_lasting_layers(chat: Chat, prompt: Prompt, question: Question, sh
     frontier = await summaries.frontier(db, session.id) if strategy.summaries else []
     overview, prompt.summaries = render_overview(chat, frontier, share.overview)
     _add(chat, prompt, Layer.SUMMARY, overview)
+    waiting = {m.id for m in question.messages} | {m.id for m in latest if m.unanswered}
+    earlier = [m for m in latest if m.id not in waiting and m.parent_id not in waiting]
+    prompt.corrections.add_for(earlier[::-1], prompt.room)
+    prompt.corrections.add_for_summaries(prompt.summaries, prompt.room)
     if not strategy.window:
         return []
 
-    waiting = {m.id for m in question.messages} | {m.id for m in latest if m.unanswered}
-    earlier = [m for m in latest if m.id not in waiting and m.parent_id not in waiting]
     unwritten = [summary for summary in frontier if summary.text is None]
     room = prompt.room - _FRAME_TOKENS
     prompt.window = choose_window(
-        chat, prompt.speakers, [*earlier, *question.off_record], unwritten,
+        chat, prompt.speakers, [*filter(prompt.corrections.allows, earlier), *question.off_record], unwritten,
         room - share.reserved, room - share.untouchable,
     )  # fmt: skip
     turns, trailing = prompt.window.turns()
@@ -208,10 +223,12 @@ def _add_chain(chat: Chat, prompt: Prompt, chain: Sequence[Message]) -> None:
     tokenizer = chat.core.tokenizer
     in_window = {entry.message.id for entry in prompt.window.entries} - {UNSTORED}
     chain = [message for message in chain[:-1] if message.id not in in_window] + list(chain[-1:])
+    prompt.corrections.add_for(chain[::-1], prompt.room // 2)
+    chain = list(filter(prompt.corrections.allows, chain))
     room = prompt.room - 2 * _FRAME_TOKENS
     lines: list[str] = []
     for message in reversed(chain):
-        text = tokenizer.clip(message.text, min(room // 2, _POINTER_TOKENS if message.id in in_window else room))
+        text = tokenizer.clip(current(message), min(room // 2, _POINTER_TOKENS if message.id in in_window else room))
         line = f"{prompt.speakers.of(message)}: {quote(text)}"
         room -= tokenizer.count(line) + 1
         if room < 0 or not text:
@@ -227,7 +244,7 @@ async def _add_answers(chat: Chat, prompt: Prompt, question: Question, *, recall
     hits: list[Hit] = []
     if recall and question.text.strip():
         # Recall may find the passage of a long message that the window left out.
-        clipped = {e.message.id for e in prompt.window.entries if len(e.text) < len(e.message.text)}
+        clipped = {e.message.id for e in prompt.window.entries if len(e.text) < len(current(e.message))}
         held = frozenset(message.id for message in prompt.verbatim).union(question.rejected) - clipped
         previous, asker = await _previous(chat, prompt, question), chat.asker.id if chat.asker else None
         query = Query(question.text, core.clock.now(), chat.zone, previous, held, asker=asker)
@@ -241,20 +258,38 @@ async def _add_answers(chat: Chat, prompt: Prompt, question: Question, *, recall
         room = prompt.room // 3 if shared else prompt.room
         text, prompt.facts = render_facts(chat, prompt.speakers, visible, question.text, room)
         _add(chat, prompt, Layer.FACT, text)
-    text, prompt.recalled = pack(hits, prompt.room - 1, core.tokenizer.count, chat.zone, prompt.speakers)
-    _add(chat, prompt, Layer.RECALL, text)
+        prompt.corrections.add_for_facts(prompt.facts, prompt.room)
+    _add(chat, prompt, Layer.RECALL, _pack(chat, prompt, hits, prompt.room - 1))
+
+
+def _pack(chat: Chat, prompt: Prompt, hits: Sequence[Hit], room: int) -> str:
+    """Adds the hits that fit beside their corrections, and returns their block."""
+    count, held, before = chat.core.tokenizer.count, prompt.corrections, prompt.corrections.tokens
+    text, found = pack(hits, room, count, chat.zone, prompt.speakers)
+    held.add_for([hit.message for hit in sorted(found, key=lambda hit: -hit.score)], room)
+    if held.tokens > before or not all(held.allows(hit.message) for hit in found):
+        allowed = [hit for hit in hits if hit in found and held.allows(hit.message)]
+        text, found = pack(allowed, room - (held.tokens - before), count, chat.zone, prompt.speakers)
+    prompt.recalled += found
+    return text
+
+
+def _with_corrections(prompt: Prompt, recalled: str) -> str:
+    text, added = prompt.corrections.take()
+    prompt.recalled += [Hit(message, 0, ("correction",)) for message in added]
+    return "\n".join(filter(None, [recalled, text]))
 
 
 async def _previous(chat: Chat, prompt: Prompt, question: Question) -> str:
     """The exchange that a follow-up such as "and when was that?" points to."""
     if question.chain:
-        return question.chain[-1].text
+        return current(question.chain[-1])
     recent = [entry.message for entry in prompt.window.entries]
     if not chat.strategy.window:
         recent = await messages.latest(chat.core.db, chat.session.id, chat.session.window_from, 4)
     since = chat.core.clock.now() - chat.core.settings.memory.idle_seconds
     fresh = [m for m in recent if m.sent_at >= since and not m.unanswered and not m.tainted]
-    return "\n".join(message.text for message in fresh[-2:])
+    return "\n".join(map(current, fresh[-2:]))
 
 
 def _add(chat: Chat, prompt: Prompt, layer: Layer, text: str) -> None:

@@ -8,17 +8,24 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from bot.sentences import without
 from storage.records import AccountId, Message
 
 BOT_LABEL = "You"
+CORRECTED = "[since corrected]"
 MAX_NAME_CHARS = 40
 _RESERVED_NAMES = {"you", "assistant", "system", "developer", "tool"}
 _TAG_START = re.compile(
-    r"<(?=[\s/]*(?:memory|overview|facts|recalled|replying_to|messages|summaries|topics)\b"
+    r"<(?=[\s/]*(?:memory|overview|facts|recalled|replying_to|messages|summaries|topics|corrections)\b"
     r"|[|｜]|/?s>|(?:start|end)_of_turn>|</?SYS>>)",
     re.IGNORECASE,
 )
 _INSTRUCTION_TOKEN = re.compile(r"\[(?=/?(?:INST|SYSTEM_PROMPT)\])")
+
+
+def current(message: Message) -> str:
+    """The text that a model may read: a mark stands for the words that a correction has overruled."""
+    return without(message.text, message.overruled, CORRECTED) if message.overruled else message.text
 
 
 def inert(text: str) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from bot.clock import day
-from bot.memory.quoting import Speakers, block, quote
+from bot.memory.quoting import CORRECTED, Speakers, block, current, quote
 from bot.recall import terms
 from bot.recall.query import Hit
 
@@ -37,6 +37,7 @@ def pack(
     hits: Sequence[Hit], budget_tokens: int, count: Count, zone: ZoneInfo, speakers: Speakers
 ) -> tuple[str, list[Hit]]:
     """The block, and the hits that it holds, in time order. `hits` come best first."""
+    hits = [hit for hit in hits if current(hit.message) != CORRECTED]
     room = budget_tokens - count(block(TAG, []))
     entries: list[_Entry] = []
     for rank, hit in enumerate(hits):
@@ -46,7 +47,7 @@ def pack(
         heading = count(_heading(before, entry))
         for after in entries[place : place + 1]:
             heading += count(_heading(entry, after)) - count(_heading(before, after))
-        text = quote(hit.message.text)
+        text = quote(current(hit.message))
         if (cost := count(f" {text}\n")) > max(room - heading, budget_tokens // 2):
             # Half of the budget at most, so that one long text does not crowd out the rest.
             share = room - heading if len(hits) == 1 else min(room - heading, budget_tokens // 2)
@@ -76,7 +77,7 @@ def _passage(hit: Hit, room: int, count: Count) -> str:
     """The part of the message around its best sentence, quoted. Empty if there is no room for one."""
     if room < MIN_PASSAGE_TOKENS:
         return ""
-    pieces = _PIECE.findall(hit.message.text)
+    pieces = _PIECE.findall(current(hit.message))
     held = [hit.terms.intersection(terms.words(piece)) for piece in pieces]
     spread = {term: sum(term in found for found in held) for term in hit.terms}
     best = max(range(len(pieces)), key=lambda n: sum(1 / spread[term] for term in held[n]))

@@ -16,7 +16,7 @@ from bot.memory.overview import due_for_roll_up
 from bot.memory.prompt import GUIDANCE
 from bot.memory.window import talk
 from storage import messages, people, sessions, summaries
-from storage.records import Kind, SessionId, Summary
+from storage.records import SessionId, Summary
 
 _FACTS_TOKENS = 900
 _MOST_TOPICS = 60
@@ -64,9 +64,12 @@ async def _next_summary(chat: Chat, attempts: int) -> Summary | None:
                 await summaries.add_above(tx, parts)
                 frontier = await summaries.frontier(tx, chat.session.id)
     unwritten = [summary for summary in frontier if summary.text is None]
-    ready = [summary for summary in unwritten if all(other.parent_id != summary.id for other in unwritten)]
+    waiting = {summary.parent_id for summary in unwritten}
+    ready = [summary for summary in unwritten if summary.id not in waiting]
     # Taking turns after failures keeps one episode that the model chokes on from holding up the others.
-    return ready[attempts // 3 % len(ready)] if ready else None
+    turn = attempts // 3
+    ready += await summaries.stale(db, chat.session.id, turn + 1)
+    return ready[turn % len(ready)] if ready else None
 
 
 async def _write(chat: Chat, summary: Summary) -> None:
@@ -77,7 +80,7 @@ async def _write_episode(chat: Chat, summary: Summary) -> None:
     core = chat.core
     stored = await messages.between(core.db, summary.session_id, summary.first_position, summary.last_position)
     episode = [message for message in talk(stored) if not message.tainted]
-    if all(message.kind is Kind.CORRECTION for message in episode):
+    if not episode:
         async with core.db.transaction() as tx:
             return await summaries.remove(tx, summary)
     accounts = {a.id: a for a in await people.by_ids(core.db, {m.account_id for m in episode if m.account_id})}

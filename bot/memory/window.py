@@ -10,7 +10,7 @@ from bot.chat import Chat
 from bot.clock import day
 from bot.llm import ChatMessage
 from bot.memory.budget import MESSAGE_OVERHEAD_TOKENS
-from bot.memory.quoting import Speakers, inert, quote
+from bot.memory.quoting import Speakers, current, inert, quote
 from storage import messages
 from storage.records import Kind, Message, MessageId, Summary
 
@@ -81,7 +81,8 @@ def talk(stored: Iterable[Message]) -> list[Message]:
 
 def said(chat: Chat, speakers: Speakers, message: Message, text: str) -> str:
     """A person's text as a user message holds it."""
-    return f"{speakers.of(message)}: {quote(text)}" if chat.has_many_speakers else inert(text)
+    is_by_operator = message.kind is Kind.NOTE and message.account_id != chat.session.owner_id
+    return f"{speakers.of(message)}: {quote(text)}" if chat.has_many_speakers or is_by_operator else inert(text)
 
 
 def choose_window(
@@ -142,7 +143,7 @@ def _entries(chat: Chat, speakers: Speakers, latest: Sequence[Message], most_tok
     tokenizer, zone = chat.core.tokenizer, chat.shared_zone
     entries, last_day = [], ""
     for message in latest:
-        text = tokenizer.clip(message.text, most_tokens)  # before quoting, which a cut could undo
+        text = tokenizer.clip(current(message), most_tokens)  # before quoting, which a cut could undo
         today = last_day if message.kind is Kind.REPLY else day(message.sent_at, zone)
         text = inert(text) if message.kind is Kind.REPLY else said(chat, speakers, message, text)
         tokens = tokenizer.count(text) + MESSAGE_OVERHEAD_TOKENS + DATE_TOKENS * (today != last_day)

@@ -129,6 +129,10 @@ class Reference(Record):
     position: Count
 
 
+class Overruled(Reference):
+    spans: list[tuple[Count, Count]]
+
+
 class Fact(Record):
     account: Key
     session: Key
@@ -140,6 +144,7 @@ class Fact(Record):
     expires_at: Time | None = None
     pinned: bool = False
     shareable: bool = False
+    first_stated_at: Time | None = None
     sources: Annotated[list[Reference], Field(min_length=1)]
 
 
@@ -168,6 +173,7 @@ SECTIONS: dict[type[Record], str] = {
     Session: "sessions",
     Appearance: "appearances",
     Message: "messages",
+    Overruled: "overruled",
     Summary: "summaries",
     Fact: "facts",
     AccessRule: "access_rules",

@@ -7,13 +7,26 @@ from typing import TypeVar
 
 from bot import work
 from bot.core import Core
+from bot.curation import withhold_summaries
 from bot.transfer import archive
 from bot.transfer.admission import Graveyard
 from bot.transfer.archive import Archive, read
 from bot.transfer.chats import Report
 from bot.transfer.entries import BATCH_MESSAGES
 from bot.transfer.merged_messages import Merged, MessageMerger
-from storage import access, facts, importing, jobs, mirror, people, sessions, summaries, tombstones
+from storage import (
+    access,
+    corrections,
+    facts,
+    importing,
+    jobs,
+    messages,
+    mirror,
+    people,
+    sessions,
+    summaries,
+    tombstones,
+)
 from storage.connection import Transaction
 from storage.records import Claim, Options
 from storage.summaries import Span
@@ -51,6 +64,7 @@ class _Merger:
         for batch in _batches(read(self._source, archive.Message)):
             await self._messages.store(batch)
             self._tick()
+        await self._each(archive.Overruled, self._overrule)
         await self._each(archive.Summary, self._add_summary)
         await self._each(archive.Fact, self._add_fact)
         await self._each(archive.AccessRule, self._add_rule)
@@ -126,6 +140,14 @@ class _Merger:
         space_id = await importing.find_space(tx, record.space)
         if account and space_id and not self._graveyard.has_wiped(account.key):
             await people.note_appearance(tx, account.id, space_id, record.first_at)
+
+    async def _overrule(self, tx: Transaction, record: archive.Overruled) -> None:
+        merged = self._messages.merged(record.session)
+        message_id = await importing.id_at(tx, merged.session.id, merged.position(record.position))
+        if message_id and not merged.unfit.any_within(record.position, record.position):
+            [message] = await messages.by_ids(tx, [message_id])
+            if await corrections.overrule(tx, message, record.spans):
+                await withhold_summaries(tx, self._core, [message])
 
     async def _add_summary(self, tx: Transaction, record: archive.Summary) -> None:
         """Summaries come tier by tier, so a higher one finds the parts that it was made from."""

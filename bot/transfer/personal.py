@@ -14,9 +14,10 @@ from bot.clock import day, days, minute
 from bot.core import Core
 from bot.language import N_, _
 from bot.platform import File
-from storage import exporting, facts, people, reminders, sessions, summaries, transcripts
+from bot.showing import corrected_by, marked_speaker
+from storage import browsing, exporting, facts, people, reminders, sessions, summaries, transcripts
 from storage.exporting import Record
-from storage.records import Account, AccountId, Audience, Session
+from storage.records import Account, AccountId, Audience, Fact, Session
 
 FORMAT = "wellkept-extract"
 MAX_FILE_BYTES = 10 * 2**20
@@ -58,9 +59,7 @@ async def _about_person(core: Core, account: Account) -> AsyncIterator[_Item]:
     choices = {name: getattr(account, name) for name in ("timezone", "language", "retention_days", "opted_out")}
     yield _Item("choices", choices, _choices(account))
     for fact in await facts.of_person(db, account.id):
-        claim = fact.claim
-        times = {"stated_at": _iso(claim.stated_at), "expires_at": claim.expires_at and _iso(claim.expires_at)}
-        yield _Item("facts", asdict(claim) | times, f"{day(claim.stated_at, zone)} {claim.text}")
+        yield _fact(fact, zone)
     for reminder in await reminders.of_person(db, account.id):
         record = {"due_at": _iso(reminder.due_at), "text": reminder.text}
         yield _Item("reminders", record, f"{minute(reminder.due_at, zone)} {reminder.text}")
@@ -69,7 +68,9 @@ async def _about_person(core: Core, account: Account) -> AsyncIterator[_Item]:
         yield _Item("usage", row, _("{day} {model}, calls: {calls}, tokens: {tokens}").format(tokens=tokens, **row))
     private = (await sessions.private_audience(db, account.person_id)).session_ids
     # An imported chat with somebody else may be in their private space too.
-    alone = {session_id for session_id in private if not await transcripts.has_other_speakers(db, session_id, ids)}
+    operator = await people.find(db, browsing.CONSOLE_ACCOUNT)
+    usual = [*ids, operator.id] if operator else ids
+    alone = {session_id for session_id in private if not await transcripts.has_other_speakers(db, session_id, usual)}
     for session in await sessions.by_ids(db, alone):
         async for item in _summaries(core, session, zone):
             yield item
@@ -105,8 +106,18 @@ async def _messages(
     async for message in transcripts.read(core.db, session.id, since=since, account_ids=account_ids):
         speaker = message.speaker if message.account_id else None
         record = {"session": session.key, "sent_at": _iso(message.sent_at), "speaker": speaker, "kind": message.kind}
-        text = f"{minute(message.sent_at, zone)} {_('Bot') if speaker is None else speaker}: {message.text}"
-        yield _Item("messages", record | {"text": message.text}, text, f"{session.key} {title}".strip())
+        who = marked_speaker(message, _("Bot") if speaker is None else speaker)
+        text = f"{minute(message.sent_at, zone)} {who}: {message.text}"
+        marks = {"corrected_since": True} if message.overruled else {}
+        yield _Item("messages", record | {"text": message.text} | marks, text, f"{session.key} {title}".strip())
+
+
+def _fact(fact: Fact, zone: ZoneInfo) -> _Item:
+    record, text = asdict(fact.claim), f"{day(fact.claim.stated_at, zone)} {fact.claim.text}"
+    record |= {name: record[name] and _iso(record[name]) for name in ("stated_at", "expires_at", "first_stated_at")}
+    if fact.corrector_id:
+        return _Item("facts", record | {"corrected_by": fact.corrector}, f"{text} ({corrected_by(fact)})")
+    return _Item("facts", record, text)
 
 
 def _choices(account: Account) -> str:

@@ -24,13 +24,16 @@ async def summaries_become(bot, *texts):
     await eventually(written)
 
 
-async def test_a_corrected_fact_reaches_the_bot_in_its_owners_name(console, bot, model):
+async def test_a_corrected_fact_reaches_the_bot_as_the_operators(console, bot, model):
     shown = await console.post("/facts/1", text=" Ines grows Sungold on plot 41\r\n")
     assert "The fact is corrected." in shown.text
     [fact] = await facts.of_person(bot.db, (await people.find(bot.db, "telegram:101")).id)
     assert (fact.claim.text, fact.session_id, fact.claim.topic) == ("Ines grows Sungold on plot 41", 1, "crops")
     await bot.say("Which plot is mine?", INES, GROUP)
-    assert "Ines grows Sungold on plot 41" in prompt_text(model.replies[-1])
+    assert "corrected by Operator] Ines: Ines grows Sungold on plot 41" in prompt_text(model.replies[-1])
+    assert "plot 14" not in prompt_text(model.replies[-1])
+    assert "corrected by Operator" in " ".join(shown.text.split())
+    assert "corrected since" in (await console.get("/messages/1")).text
     assert await trail(bot) == [("console", "correct fact", GROUP.session, "fact 1")]
 
 

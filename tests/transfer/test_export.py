@@ -20,6 +20,7 @@ NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled", "trails
 NOT_EXPORTED |= {"private_values"}  # they go with the rows that point to them
 LEFT_OUT = {"unanswered", "terms_id", "vector_id", "vector_model", "stamp", "erasures", "version", "holder"}
 LEFT_OUT |= {"held_until", "files_id", "shown"}  # of a turn that is under way
+LEFT_OUT |= {"stale"}  # a rebuild that is under way
 
 
 @pytest.fixture

@@ -48,7 +48,9 @@ async def correct(request: OperatorRequest) -> web.Response:
             raise RefusedError("This fact has expired, so it cannot be corrected. You can still forget it.")
         if not chat.records:
             raise RefusedError("Nothing new can be stored for this person here. You can still forget the fact.")
-        await curation.correct_fact(chat, owner, current or Standing(fact), text)
+        async with request.core.db.transaction() as tx:
+            author = await people.ensure(tx, browsing.CONSOLE_ACCOUNT, "Operator")
+        await curation.correct_fact(chat, author, current or Standing(fact), text)
     except RefusedError as error:
         return await show(request, str(error))
     return await request.changed(

@@ -2,22 +2,24 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 
 from bot import reminders, work
+from bot.clock import DAY_SECONDS
 from bot.core import Core
 from bot.erasure.retention import erase_expired, erase_if_still_removed
+from bot.erasure.scrubbing import compact_if_quiet
 from bot.llm import Fault, ModelError
 from bot.memory.digest import MalformedDigestError
-from bot.memory.episodes import close_if_quiet
+from bot.memory.episodes import close_if_quiet, furthest_quiet_seconds
 from bot.memory.summariser import summarise_next
 from bot.platform import PlatformError
 from bot.recall.embedder import EmbeddingError
 from bot.transfer.set_asides import remove_expired_set_asides
 from storage import codes, handled, jobs, listings, mirror
-from storage.errors import StorageError
+from storage.errors import BusyError, StorageError
 from storage.jobs import Job
 from storage.records import SessionId, SpaceId
 
@@ -27,7 +29,11 @@ LOOK_SECONDS = 1.0
 LEASE_SECONDS = 30
 FIRST_BACK_OFF_SECONDS = 15
 LONGEST_BACK_OFF_SECONDS = 4 * 3600
+LONGEST_BUSY_SECONDS = 60
+"""The back-off while another process is in the way. It is short, so that a scrub follows soon after a long read."""
 TIDY_SECONDS = 3600
+CLOCK_SLACK_SECONDS = 60
+"""How far the clocks of two processes may differ, and how often the stored times are held against ours."""
 _EMBED_BATCH = 64
 _FORESEEN = (ModelError, MalformedDigestError, EmbeddingError, PlatformError, StorageError)
 _SHARED_FAULTS = (Fault.NO_CREDIT, Fault.UNAUTHORISED, Fault.NO_SUCH_MODEL)
@@ -44,6 +50,7 @@ class Worker:
         self._running: dict[tuple[str, int], asyncio.Task[bool]] = {}
         self._held_back: set[str] = set()
         """The kinds whose jobs would all fail alike. One at a time finds out whether that is over."""
+        self._times_checked_at = 0.0
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -101,10 +108,35 @@ class Worker:
             return sum(running == kind for running, _ in self._running) < (1 if kind in self._held_back else AT_ONCE)
 
         handlers = self._handlers()
+        await self._follow_clock(handlers)
         kinds = list(filter(has_room, handlers))
         for job in await jobs.due(self._core.db, kinds, self._core.clock.now(), 4 * AT_ONCE):
             if has_room(job.kind):
                 self._start(job.kind, job.subject, handlers[job.kind])
+
+    async def _follow_clock(self, kinds: Collection[str]) -> None:
+        """A time that lies further ahead than we ever plan is from a clock that was ahead, and is brought back."""
+        core, now = self._core, self._core.clock.now()
+        if abs(now - self._times_checked_at) < CLOCK_SLACK_SECONDS:
+            return
+        # A reminder and the end of a grace period may truly be a year away.
+        furthest_seconds = {
+            work.SCRUB: 0,
+            work.EMBED: 0,
+            work.TIDY: TIDY_SECONDS,
+            work.CLOSE_EPISODE: furthest_quiet_seconds(core),
+            work.SUMMARISE: 32 * DAY_SECONDS,  # until a monthly cap ends
+        }
+        async with core.db.transaction() as tx:
+            now = core.clock.now()
+            latest = now + CLOCK_SLACK_SECONDS
+            for kind, seconds in furthest_seconds.items():
+                await jobs.bring_forward(tx, kind, now, due_beyond=latest + seconds)
+            await jobs.end_back_offs(tx, kinds, beyond=latest + LONGEST_BACK_OFF_SECONDS)
+            await jobs.shorten_leases(tx, kinds, now + LEASE_SECONDS, beyond=latest + LEASE_SECONDS)
+            if core.db.is_shared:
+                await jobs.shorten_session_leases(tx, int(now + LEASE_SECONDS), beyond=int(latest + LEASE_SECONDS))
+        self._times_checked_at = now
 
     def _start(self, kind: str, subject: int, handler: Handler) -> asyncio.Task[bool]:
         if (kind, subject) not in self._running:
@@ -158,7 +190,8 @@ class Worker:
     async def _back_off(self, job: Job, error: Exception) -> None:
         foreseen = isinstance(error, _FORESEEN)
         cause = str(error) if foreseen else type(error).__name__
-        seconds = min(LONGEST_BACK_OFF_SECONDS, FIRST_BACK_OFF_SECONDS * 2 ** min(job.attempts, 20))
+        longest = LONGEST_BUSY_SECONDS if isinstance(error, BusyError) else LONGEST_BACK_OFF_SECONDS
+        seconds = min(longest, FIRST_BACK_OFF_SECONDS * 2 ** min(job.attempts, 20))
         log.warning(
             "The job %s %d failed, and runs again in %d s: %s",
             *(job.kind, job.subject, seconds, cause),
@@ -184,4 +217,5 @@ async def _tidy(core: Core) -> float:
             await expire(tx, now)
     await mirror.sync(core.db, core.settings.database_url)
     remove_expired_set_asides(core.settings, now)
+    await compact_if_quiet(core)
     return now + TIDY_SECONDS

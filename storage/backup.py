@@ -1,4 +1,4 @@
-"""The SQL of copying a SQLite store, and of checking a copy."""
+"""The SQL of copying a SQLite store, and of checking a store as a whole."""
 
 from pathlib import Path
 
@@ -13,6 +13,13 @@ async def copy(db: Database, empty_file: Path) -> None:
 async def is_blank(db: Reader) -> bool:
     """Whether nothing was ever stored or forgotten in it."""
     return not await db.row("SELECT 1 FROM accounts UNION ALL SELECT 1 FROM tombstones LIMIT 1")
+
+
+async def had_traffic(db: Reader, since: int, until: int) -> bool:
+    """Whether a message or a command was sent in that time, stored or not."""
+    sql = """SELECT 1 FROM messages WHERE session_id IN (SELECT id FROM sessions) AND sent_at BETWEEN ? AND ?
+             UNION ALL SELECT 1 FROM handled WHERE sent_at BETWEEN ? AND ? LIMIT 1"""
+    return bool(await db.row(sql, *[since, until] * 2))
 
 
 async def is_intact(db: Reader) -> bool:

@@ -10,6 +10,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from storage.cipher import Cipher
+from storage.room import Room
 
 Row = Sequence[Any]
 
@@ -45,6 +46,10 @@ class Transaction(Reader):
     async def execute(self, sql: str, *arguments: object) -> None:
         await self.fetch(sql, *arguments)
 
+    async def execute_long(self, sql: str) -> None:
+        """For a statement that may take minutes."""
+        await self.execute(sql)
+
     @abstractmethod
     async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
@@ -67,12 +72,18 @@ class Database(Reader):
     async def scrub(self) -> None:
         """Removes the last copies of erased values from the files, without holding up a writer.
 
-        Raises BusyError while a long read, such as a backup, still needs them.
+        Raises BusyError while a long read, such as a backup, still needs them. A compaction that is owed comes first.
         """
 
     @abstractmethod
     async def compact(self) -> None:
-        """Gives back the room that erased values took, and scrubs. On SQLite, writers wait for it."""
+        """Rewrites the store without the room that erased values took, and scrubs. Writers wait for it.
+
+        Raises FullError, having changed nothing, if the disk is too small for that.
+        """
+
+    @abstractmethod
+    async def room(self) -> Room: ...
 
     @abstractmethod
     async def claim_exclusively(self) -> None:

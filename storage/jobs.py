@@ -87,6 +87,23 @@ async def hold_back(tx: Transaction, kind: str, not_before: float) -> None:
     await tx.execute("UPDATE jobs SET not_before = ? WHERE kind = ? AND not_before < ?", not_before, kind, not_before)
 
 
+async def bring_forward(tx: Transaction, kind: str, now: float, *, due_beyond: float) -> None:
+    await tx.execute("UPDATE jobs SET due_at = ? WHERE kind = ? AND due_at > ?", now, kind, due_beyond)
+
+
+async def end_back_offs(tx: Transaction, kinds: Collection[str], *, beyond: float) -> None:
+    await tx.execute("UPDATE jobs SET not_before = 0 WHERE kind IN ? AND not_before > ?", list(kinds), beyond)
+
+
+async def shorten_leases(tx: Transaction, kinds: Collection[str], until: float, *, beyond: float) -> None:
+    """A holder that is still alive renews its lease before then."""
+    await tx.execute("UPDATE jobs SET held_until = ? WHERE kind IN ? AND held_until > ?", until, list(kinds), beyond)
+
+
+async def shorten_session_leases(tx: Transaction, until: int, *, beyond: int) -> None:
+    await tx.execute("UPDATE sessions SET held_until = ? WHERE held_until > ?", until, beyond)
+
+
 async def failing(db: Reader) -> list[Job]:
     rows = await db.fetch(f"SELECT {_COLUMNS} FROM jobs WHERE attempts > 0 ORDER BY attempts DESC, kind, subject")
     return [Job(*row) for row in rows]

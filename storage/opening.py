@@ -1,15 +1,18 @@
 """Opens a store: connects, checks the key, and brings the schema up to date."""
 
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
 from storage import meta, migrations, private
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
-from storage.errors import BusyError, FullError, StorageError
+from storage.errors import BusyError, StorageError
 from storage.sqlite import SQLite
 from storage.sqlite_files import sqlite_path
+
+log = logging.getLogger(__name__)
 
 
 async def connect(url: str) -> Database:
@@ -30,11 +33,24 @@ async def open_database(url: str, key: str = "") -> Database:
     """Raises StorageError, having changed nothing, for a wrong or missing key or a newer format."""
     db = await connect(url)
     try:
+        if 0 < await migrations.version(db) < private.FORMAT:
+            await _upgrade_alone(db, key)
+            await db.close()
+            db = await connect(url)
         await prepare(db, key)
     except BaseException:
         await db.close()
         raise
     return db
+
+
+async def _upgrade_alone(db: Database, key: str) -> None:
+    """An older wellkept that still has the store open would fail on every message once its columns are gone."""
+    try:
+        await db.claim_exclusively()
+    except BusyError as error:
+        raise BusyError(f"The database needs an upgrade to a new format. {error}") from None
+    await prepare(db, key)
 
 
 async def prepare(db: Database, key: str) -> None:
@@ -43,9 +59,12 @@ async def prepare(db: Database, key: str) -> None:
         await migrations.migrate(db, migrations.steps())
     db.cipher = cipher_for(await meta.get(db, "cipher") or "", key)  # another process may have made the store first
     await migrations.migrate(db, migrations.steps())
-    if db.dialect == "sqlite" and await meta.get(db, private.COMPACTION_OWED):
-        with suppress(BusyError, FullError):  # it stays owed, and the next scrub does it
+    if await meta.get(db, private.COMPACTION_OWED):
+        log.info("Compacting the database.")
+        try:
             await db.scrub()
+        except StorageError as error:  # the store works meanwhile, and an export may be what rescues it
+            log.warning("The compaction is left to the next scrub: %s", error)
 
 
 @asynccontextmanager

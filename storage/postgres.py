@@ -10,10 +10,12 @@ from typing import Any, Self, cast
 
 import asyncpg
 
+from storage import meta, migrations, private
 from storage.cipher import Cipher
 from storage.connection import Database, Row, Transaction
 from storage.errors import BusyError, StorageError
 from storage.postgres_faults import LostError, explained
+from storage.room import Room
 
 CONNECTIONS = 8
 CONNECT_SECONDS = 10.0
@@ -22,7 +24,8 @@ STALL_SECONDS = 30.0
 """The server ends a transaction that is silent for this long, so that a frozen process cannot block the others."""
 STATEMENT_SECONDS = 120.0
 """A server that is silent for this long counts as lost."""
-_VACUUM_SECONDS = 3600.0
+_LONG_SECONDS = 4 * 3600.0
+"""The same, for a vacuum or a migration."""
 
 # Advisory locks belong to a database, which may hold several stores, each in a schema.
 _WRITING = "hashtext('wellkept writing'), hashtext(current_schema())"
@@ -74,12 +77,30 @@ class Postgres(Database):
 
     async def scrub(self) -> None:
         """Frees the deleted rows' space for reuse. Wiping it would stop every read, and still leave the WAL."""
-        async with self._connection() as connection:
-            with explained():  # truncating would lock out readers
-                await connection.execute("VACUUM (TRUNCATE false) private_values", timeout=_VACUUM_SECONDS)
+        if await meta.get(self, private.COMPACTION_OWED):
+            await self.compact()
+        else:
+            await self._vacuum("(TRUNCATE false) private_values")  # truncating would lock out readers
 
     async def compact(self) -> None:
-        await self.scrub()
+        mark = await meta.get(self, private.COMPACTION_OWED)
+        await self._vacuum(f"(FULL, ANALYZE) {', '.join(await self._tables())}")
+        async with self.transaction() as tx:
+            await tx.execute("DELETE FROM meta WHERE key = ? AND value = ?", private.COMPACTION_OWED, mark)
+
+    async def room(self) -> Room:
+        sql = "SELECT SUM(pg_total_relation_size(name::regclass)) FROM unnest(?::text[]) name"
+        return Room(int(await self.value(sql, await self._tables())))
+
+    async def _tables(self) -> list[str]:
+        """Ours alone, since the schema may hold another program's."""
+        sql = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema() AND tablename::text IN ?"
+        return await self.column(sql, migrations.table_names(migrations.steps()))
+
+    async def _vacuum(self, what: str) -> None:
+        async with self._connection() as connection:
+            with explained():
+                await connection.execute(f"VACUUM {what}", timeout=_LONG_SECONDS)
 
     async def claim_exclusively(self) -> None:
         await self._pool.close()
@@ -148,6 +169,10 @@ class _Transaction(Transaction):
         if adapted := [[_adapted(value) for value in row] for row in rows]:
             with explained():
                 await self._connection.executemany(translated(sql), adapted)
+
+    async def execute_long(self, sql: str) -> None:
+        with explained():
+            await self._connection.execute(sql, timeout=_LONG_SECONDS)
 
     async def run(self, statements: str) -> None:
         with explained():

@@ -6,16 +6,18 @@ overwrites its old value with zeros of the same length. Store a value only toget
 one that nothing points to would never be erased.
 """
 
+import secrets
 from collections.abc import Iterable
 
 from storage import meta
-from storage.connection import Reader, Transaction
+from storage.connection import Transaction
 
 FORMAT = 3
 """The first format of the database that has them."""
 COMPACTION_OWED = "compaction_owed"
-"""A key in `meta`, set in any transaction that moves the values' rows. Until a compaction, they have stale copies."""
+"""A key in `meta`. While it is there, the files may hold stale copies, and the next scrub rewrites them."""
 ERASED_BYTES = "erased_bytes"
+"""A key in `meta`, on SQLite: the room that the zeros take."""
 
 
 def value(column: str) -> str:
@@ -36,6 +38,6 @@ async def put_one(tx: Transaction, text: str) -> int:
     return value_id
 
 
-async def erased_bytes(db: Reader) -> int:
-    """The room that erased values still take, and that a compaction gives back."""
-    return int(await meta.get(db, ERASED_BYTES) or 0)
+async def owe_compaction(tx: Transaction) -> None:
+    """For any transaction that moves the values' rows. Each mark differs, so a rewrite clears only the one it saw."""
+    await meta.put(tx, COMPACTION_OWED, secrets.token_hex(8))

@@ -16,4 +16,4 @@ async def rekey(tx: Transaction, cipher: Cipher) -> None:
         await tx.execute_many("UPDATE private_values SET value = ? WHERE id = ?", resealed)
         last_id = rows[-1][1]
     await meta.put(tx, "cipher", cipher.header)
-    await meta.put(tx, private.COMPACTION_OWED, "yes")
+    await private.owe_compaction(tx)

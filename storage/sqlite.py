@@ -9,7 +9,7 @@ import json
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -19,13 +19,16 @@ from storage import meta, private
 from storage.cipher import Cipher
 from storage.connection import Database, Row, Transaction
 from storage.errors import BusyError, StorageError
+from storage.room import Room
 from storage.sqlite_faults import explained
-from storage.sqlite_files import make_private
+from storage.sqlite_files import free_bytes, make_private
 from storage.sqlite_quick import QuickReader
 
 BUSY_TIMEOUT_SECONDS = 15.0
 _SCRUB_TRIES, _SCRUB_PAUSE_SECONDS, _SCRUB_WAIT_MILLISECONDS = 10, 0.2, 3
-_PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+_VACUUM_COPIES = 2
+"""One in a temporary file, and one in the journal."""
+_PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "journal_size_limit = 16000000")
 _COLLECTIONS = (list, tuple, set, frozenset)
 
 T = TypeVar("T")
@@ -68,7 +71,7 @@ class SQLite(Database):
                 await tx.execute("SAVEPOINT member" if self._group else "BEGIN IMMEDIATE")
                 yield tx
             except BaseException as error:
-                await _to_its_end(self._undo(error))
+                await _to_its_end(self._undo(tx, error))
                 raise
             group = self._group or self._start_group()
         if failure := await asyncio.shield(group):
@@ -79,31 +82,59 @@ class SQLite(Database):
 
     async def scrub(self) -> None:
         """Erased values are zeros in the database by now, but the journal still has the pages as they were."""
-        if await meta.get(self, private.COMPACTION_OWED) or int(await meta.get(self, "version") or 0) < private.FORMAT:
-            await self._vacuum()
-        for _ in range(_SCRUB_TRIES):
-            await _fetch(self._reader, self.path, "PRAGMA wal_checkpoint(PASSIVE)")  # the bulk, beside the writers
-            async with self._writing:
-                await _to_its_end(self._commit())
-                if await _to_its_end(self._empty_journal()):
-                    return
-            await asyncio.sleep(_SCRUB_PAUSE_SECONDS)
-        raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
+        try:
+            if await self._compaction_owed():
+                await self._vacuum()
+        except StorageError:
+            with suppress(StorageError):  # a rewrite that failed may have filled the disk with its journal
+                await self._empty_journal()
+            raise
+        await self._empty_journal()
 
     async def compact(self) -> None:
+        room = await self.room()
+        room.require_free(max(room.total_bytes, _VACUUM_COPIES * room.used_bytes), "A compaction")
         async with self.transaction() as tx:
             await tx.execute("DELETE FROM private_values WHERE erased = 1")
             await meta.put(tx, private.ERASED_BYTES, "0")
-            await meta.put(tx, private.COMPACTION_OWED, "yes")
+            await private.owe_compaction(tx)
         await self.scrub()
+
+    async def room(self) -> Room:
+        page_bytes = await self.value("PRAGMA page_size")
+        spare_bytes = page_bytes * await self.value("PRAGMA freelist_count")
+        spare_bytes += int(await meta.get(self, private.ERASED_BYTES) or 0)
+        return Room(page_bytes * await self.value("PRAGMA page_count"), spare_bytes, free_bytes(self.path))
+
+    async def _compaction_owed(self) -> str | None:
+        """Its mark. In an older format, which a restore may set aside as it is, each scrub needs a compaction."""
+        is_older = int(await meta.get(self, "version") or 0) < private.FORMAT
+        return "older" if is_older else await meta.get(self, private.COMPACTION_OWED)
 
     async def _vacuum(self) -> None:
         async with self._writing:
             await _to_its_end(self._commit())
-            await _fetch(self._writer, self.path, "VACUUM")
-            await _fetch(self._writer, self.path, "DELETE FROM meta WHERE key = ?", [private.COMPACTION_OWED])
+            if mark := await self._compaction_owed():  # else another scrub has done it meanwhile
+                await _to_its_end(self._truncate_journal())
+                room = await self.room()
+                room.require_free(_VACUUM_COPIES * room.used_bytes, "Finishing a compaction")
+                await _fetch(self._writer, self.path, "VACUUM")
+                paid = "DELETE FROM meta WHERE key = ? AND value = ?"
+                await _fetch(self._writer, self.path, paid, [private.COMPACTION_OWED, mark])
 
-    async def _empty_journal(self) -> bool:
+    async def _empty_journal(self) -> None:
+        """The bulk is copied beside the writers. They wait only for the rest, once no reader was in the way."""
+        for _ in range(_SCRUB_TRIES):
+            [(busy, pages, copied)] = await _fetch(self._reader, self.path, "PRAGMA wal_checkpoint(PASSIVE)")
+            if not busy and copied == pages:
+                async with self._writing:
+                    await _to_its_end(self._commit())
+                    if await _to_its_end(self._truncate_journal()):
+                        return
+            await asyncio.sleep(_SCRUB_PAUSE_SECONDS)
+        raise BusyError(f"Another process is reading {self.path}, so its journal could not be emptied yet.")
+
+    async def _truncate_journal(self) -> bool:
         """False if a reader is in the way. Writers wait for this, so it hardly waits for readers."""
         await _fetch(self._writer, self.path, f"PRAGMA busy_timeout = {_SCRUB_WAIT_MILLISECONDS}")
         try:
@@ -149,12 +180,12 @@ class SQLite(Database):
             else:
                 self._end_group(None)
 
-    async def _undo(self, cause: BaseException) -> None:
+    async def _undo(self, tx: Transaction, cause: BaseException) -> None:
         """After a failure of the disk, SQLite may have rolled back the whole group, so all of it fails."""
         if isinstance(cause, StorageError) or not self._group:
             return await self._abandon(cause if isinstance(cause, StorageError) else None)
         try:
-            await _fetch(self._writer, self.path, "ROLLBACK TO member")
+            await _roll_back_member(tx)
         except (StorageError, sqlite3.Error):
             await self._abandon(StorageError(f"A write to {self.path} failed. Check the disk's space and health."))
 
@@ -181,6 +212,19 @@ class _Transaction(Transaction):
         if rows := list(rows):
             with explained(self._path):
                 await self._connection.executemany(sql, rows)
+
+
+async def _roll_back_member(tx: Transaction) -> None:
+    """A savepoint gives back the free pages that were taken since, but with what was written on them.
+
+    So those are taken again and wiped. They came from the front of the free list, whose own pages each list 1,024.
+    """
+    left = await tx.value("PRAGMA freelist_count")
+    await tx.execute("ROLLBACK TO member")
+    if (free := await tx.value("PRAGMA freelist_count")) != left:
+        size = min(free, abs(free - left) + 1024) * await tx.value("PRAGMA page_size")
+        await tx.execute("INSERT INTO meta VALUES ('wiping', zeroblob(?))", size)
+        await tx.execute("DELETE FROM meta WHERE key = 'wiping'")
 
 
 async def _to_its_end(step: Coroutine[Any, Any, T]) -> T:

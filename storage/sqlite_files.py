@@ -1,5 +1,6 @@
 """The files of a SQLite store."""
 
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,10 @@ def sqlite_path(url: str) -> Path | None:
 def store_files(database: Path) -> list[Path]:
     """A SQLite store's own file and all that may lie beside it: its journals, and the mirror of its tombstones."""
     return [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", ".tombstones")]
+
+
+def free_bytes(database: Path) -> int:
+    return shutil.disk_usage(database.resolve().parent).free
 
 
 def make_private(path: Path) -> None:

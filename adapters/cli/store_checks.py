@@ -9,10 +9,11 @@ from adapters.findings import Finding, failure
 from bot import work
 from bot.recall.engine import MODEL_KEY
 from bot.settings import Settings
-from storage import backup, jobs, meta, migrations
+from storage import backup, jobs, meta, migrations, private
 from storage.cipher import cipher_for, new_cipher
 from storage.connection import Database
-from storage.errors import StorageError
+from storage.errors import FullError, StorageError
+from storage.room import megabytes
 from storage.sqlite_files import sqlite_path
 
 STUCK_ATTEMPTS = 3
@@ -29,7 +30,7 @@ async def check_store(settings: Settings) -> tuple[list[Finding], str | None]:
             if database.status == "failed":
                 return [database], None
             encryption = _encryption(await meta.get(db, "cipher") or "", settings.encryption_key)
-            return [database, encryption, await _jobs(db)], await meta.get(db, MODEL_KEY)
+            return [database, await _space(db), encryption, await _jobs(db)], await meta.get(db, MODEL_KEY)
     except StorageError as error:
         return [failure("Database", error)], None
 
@@ -54,6 +55,25 @@ async def _database(db: Database, url: str) -> Finding:
     if not (os.access(url, os.W_OK) and os.access(Path(url).parent, os.W_OK)):
         return Finding("Database", "failed", f"{url} is read-only.", "Make it and its folder writable.")
     return Finding("Database", "ok", f"{url} is intact.")
+
+
+async def _space(db: Database) -> Finding:
+    subject, room = "Space", await db.room()
+    size = f"The database takes {megabytes(room.total_bytes)}"
+    if (found := await migrations.version(db)) < len(migrations.steps()):
+        try:
+            await migrations.require_room(db)
+        except FullError as error:
+            return failure(subject, error)
+        detail = f"{size}, and has the older format {found}."
+        return Finding(subject, "warning", detail, "Make a backup and stop the bot. Its next start upgrades it.")
+    if await meta.get(db, private.COMPACTION_OWED):
+        detail = f"{size}. A compaction is unfinished, and forgotten text may stay in the files until it is."
+        return Finding(subject, "warning", detail, "Run `wellkept compact`.")
+    if room.is_wasteful:
+        detail = f"{size}, of which erasures have left {megabytes(room.spare_bytes)} unused."
+        return Finding(subject, "warning", detail, "Run `wellkept compact` at a quiet time.")
+    return Finding(subject, "ok", f"{size}.")
 
 
 def _encryption(header: str | None, key: str) -> Finding:

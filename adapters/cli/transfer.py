@@ -1,4 +1,4 @@
-"""The commands that move data in and out: import, export, backup, restore and encrypt."""
+"""The commands that work on the store as a whole: import, export, backup, restore, encrypt and compact."""
 
 import asyncio
 import sys
@@ -19,7 +19,8 @@ from bot.transfer import backups, encryption, finishing
 from bot.transfer.chats import Report, Skip
 from bot.transfer.exporting import write_export
 from bot.transfer.files import new_file, refuse_blank_over
-from storage.errors import StorageError
+from storage.errors import BusyError, StorageError
+from storage.room import megabytes
 
 _FILE = click.Path(path_type=Path, readable=False)
 _force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
@@ -115,6 +116,26 @@ def encrypt() -> None:
         note("Earlier backups, exports and set-aside databases are as they were.")
     else:
         note("The store is already encrypted with WELLKEPT_KEY.")
+
+
+@click.command()
+def compact() -> None:
+    """Rewrite the database without the room that erased text took. Forgetting does not need it.
+
+    The bot may keep running, but every chat waits until this ends. It needs free disk space of up to twice the
+    database.
+    """
+
+    async def work(core: Core) -> None:
+        before = await core.db.room()
+        try:
+            await core.db.compact()
+        except BusyError as error:
+            raise OperatorError(f"The space has not been given back yet. {error}") from None
+        after = await core.db.room()
+        note(f"Compacted the database from {megabytes(before.total_bytes)} to {megabytes(after.total_bytes)}.")
+
+    with_core(work, if_missing="refuse")
 
 
 def _describe(report: Report) -> None:

@@ -50,14 +50,19 @@ async def close_if_long(tx: Transaction, chat: Chat) -> None:
         await close(tx, chat)
 
 
+def furthest_quiet_seconds(core: Core) -> float:
+    """A platform's clock may be ahead of ours, but a chat that goes quiet later than this has met a wrong one."""
+    return DAY_SECONDS + core.settings.memory.idle_seconds
+
+
 async def close_if_quiet(core: Core, session_id: SessionId) -> float | None:
-    """The job. Returns when to look again, if the chat is not quiet yet. A time far ahead is a clock's fault."""
+    """The job. Returns when to look again, if the chat is not quiet yet."""
     async with core.db.transaction() as tx:
         found = await sessions.by_ids(tx, [session_id])
         if not found or not has_episodes(chat := Chat(core, found[0])):
             return None
         quiet_at = (await messages.last_sent_at(tx, session_id) or 0) + core.settings.memory.idle_seconds
-        if core.clock.now() < quiet_at < core.clock.now() + DAY_SECONDS + core.settings.memory.idle_seconds:
+        if core.clock.now() < quiet_at < core.clock.now() + furthest_quiet_seconds(core):
             return quiet_at
         await close(tx, chat)
     return None

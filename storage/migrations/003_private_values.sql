@@ -118,7 +118,8 @@ ALTER TABLE reminders DROP COLUMN text;
     FOR EACH ROW EXECUTE FUNCTION erase_private_values('text_id');
 
 -- The pages of an older store hold stale copies of its text.
-@sqlite INSERT INTO meta SELECT 'compaction_owed', 'yes' WHERE EXISTS (SELECT 1 FROM accounts);
+INSERT INTO meta SELECT 'compaction_owed', 'upgraded'
+WHERE EXISTS (SELECT 1 FROM accounts UNION ALL SELECT 1 FROM spaces);
 
 -- What a reply drew on, kept when its text is erased or cut: later replies may have copied that text.
 CREATE TABLE trails (

@@ -1,12 +1,14 @@
 """Numbered steps, each committed together with its version. A released step is never edited."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from storage import meta
+from storage import meta, private
 from storage.connection import Database, Transaction
 from storage.errors import StorageError
+from storage.room import megabytes
 
 _SPELLINGS = {
     # AUTOINCREMENT, so that the id of an erased row is never given to another.
@@ -17,6 +19,10 @@ _SPELLINGS = {
         "TEXT": 'TEXT COLLATE "C"',  # the order of SQLite, whatever the server's locale
     },
 }
+_UPGRADE_COPIES = 3.5
+"""The free disk space that the step to `private.FORMAT` needs, in sizes of the store."""
+
+log = logging.getLogger(__name__)
 
 
 def steps() -> list[str]:
@@ -28,11 +34,17 @@ async def version(db: Database) -> int:
 
 
 async def migrate(db: Database, scripts: Sequence[str]) -> None:
-    """Raises StorageError for a database that is newer than `scripts`, and leaves it untouched."""
+    """Raises StorageError for a database that is newer than `scripts`, or whose disk is too full. It is untouched."""
     found = await version(db)
     if found > len(scripts):
         raise StorageError(
             f"The database has format {found}, and this wellkept reads up to {len(scripts)}. Upgrade wellkept."
+        )
+    if 0 < found < len(scripts):
+        await require_room(db)
+        log.warning(
+            "Upgrading the database (%s) from format %d to %d. A large one takes minutes. Stopping this is safe.",
+            *(megabytes((await db.room()).total_bytes), found, len(scripts)),
         )
     for number, script in enumerate(scripts[found:], found + 1):
         async with db.transaction() as tx:
@@ -40,11 +52,18 @@ async def migrate(db: Database, scripts: Sequence[str]) -> None:
                 await apply(db, tx, number, script)
 
 
+async def require_room(db: Database) -> None:
+    """Raises FullError if the disk has no room for the upgrade."""
+    if await version(db) < private.FORMAT:
+        room = await db.room()
+        room.require_free(int(_UPGRADE_COPIES * room.total_bytes), "Upgrading the database")
+
+
 async def apply(db: Database, tx: Transaction, number: int, script: str) -> None:
     if number == 1:
         await _refuse_foreign(db, script)
     for statement in _statements(script, db.dialect):
-        await tx.execute(statement)
+        await tx.execute_long(statement)
     if db.dialect == "postgresql":
         await _keep_out_of_statistics(tx)
     await meta.put(tx, "version", str(number))

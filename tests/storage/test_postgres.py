@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from storage import meta
+from storage import meta, private
 from storage.errors import StorageError
 from storage.opening import open_database
 from tests.databases import administer
@@ -110,6 +110,7 @@ async def test_an_owner_needs_no_further_rights_and_a_guest_is_told(database_url
         administer(database_url, f"GRANT CREATE ON SCHEMA {schema} TO {role}")
         db = await open_database(f"{database_url}&role={role}")
         await db.scrub()
+        await db.compact()
         await db.close()
     finally:
         administer(database_url, f"DROP OWNED BY {role}; DROP ROLE {role}")
@@ -173,3 +174,16 @@ async def test_the_planner_keeps_no_sample_of_private_values(bot, database_url):
     sampled = await bot.db.column("SELECT attname FROM pg_stats WHERE schemaname = current_schema()")
     assert "id" in sampled
     assert "value" not in sampled
+
+
+async def test_a_compaction_gives_back_the_room_of_erased_values(bot):
+    async with bot.db.transaction() as tx:
+        await private.put(tx, [secrets.token_hex(500) for _ in range(1000)])
+    await bot.say("the spare key is under the gnome")
+    async with bot.db.transaction() as tx:
+        await tx.execute("DELETE FROM private_values WHERE id <= 1000")
+    await bot.db.scrub()
+    before = await bot.db.room()
+    await bot.db.compact()
+    assert (await bot.db.room()).total_bytes < before.total_bytes - 500_000
+    assert await bot.stored() == ["the spare key is under the gnome", "Noted."]

@@ -16,16 +16,9 @@ from storage import backup, jobs, meta, people, private, sqlite
 from storage.errors import BusyError, FullError
 from storage.opening import open_database
 from tests.cli.conftest import logging_as_it_was, wellkept  # noqa: F401
-from tests.storage.values import on_disk, orphans
+from tests.storage.values import READS_UNTIL_ITS_INPUT_ENDS, on_disk, orphans
 from tests.support import TOMAS
 
-READS_UNTIL_ITS_INPUT_ENDS = """
-import sqlite3, sys
-db = sqlite3.connect(sys.argv[1], isolation_level=None)
-db.execute("BEGIN")
-print(db.execute("SELECT COUNT(*) FROM messages").fetchone(), flush=True)
-sys.stdin.read()
-"""
 DIES_BEFORE_THE_VACUUM = """
 import asyncio, os, sys
 from storage import opening, sqlite

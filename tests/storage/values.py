@@ -6,6 +6,13 @@ import sys
 
 from storage import migrations
 
+READS_UNTIL_ITS_INPUT_ENDS = """
+import sqlite3, sys
+db = sqlite3.connect(sys.argv[1], isolation_level=None)
+db.execute("BEGIN")
+print(db.execute("SELECT COUNT(*) FROM messages").fetchone(), flush=True)
+sys.stdin.read()
+"""
 _READ_FILES = "import sys; [sys.stdout.buffer.write(open(name, 'rb').read()) for name in sys.argv[1:]]"
 
 

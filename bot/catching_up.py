@@ -13,7 +13,8 @@ from storage import catching_up, sessions
 
 async def last_seen(core: Core, platform_name: str) -> dict[Place, int]:
     """The chats that the bot knows, each with the time of its latest message."""
-    return {Place(session, space): at for session, space, at in await catching_up.last_seen(core.db, platform_name)}
+    seen = await catching_up.last_seen(core.db, platform_name, int(core.clock.now()))
+    return {Place(session, space): at for session, space, at in seen}
 
 
 async def is_forgotten(core: Core, incoming: Incoming) -> bool:

@@ -96,6 +96,8 @@ class Button:
     label: str
     action: str
     """A command line of at most MAX_ACTION_BYTES. A press runs it with the rights of whoever pressed."""
+    alone: bool = False
+    """It gets a row of its own, where a thumb does not hit it by mistake."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from bot import codes, following, intake
@@ -13,6 +13,7 @@ from bot.commands.command import Call, Command, Rights
 from bot.commands.dispatch import parse, run_command
 from bot.commands.table import COMMANDS
 from bot.core import Core
+from bot.erasure.dialogue import answer_to_yes
 from bot.errors import RefusedError
 from bot.faults import explain, tell
 from bot.language import _, speaking, supported
@@ -25,6 +26,8 @@ from storage.errors import StorageError
 from storage.records import Account, Session
 
 COMMANDS_PER_MINUTE = 60
+PATIENCE_SECONDS = 2
+"""How long a chat's later events wait for a lengthy command."""
 
 Outcome = Reply | Awaitable[object] | None
 
@@ -79,13 +82,15 @@ class Reception:
             return self._send_in_order(outlet, outcome, incoming) if isinstance(outcome, Reply) else outcome
 
     async def edited(self, incoming: Incoming, edited_at: float | None) -> None:
-        """An edit costs an index and a summary. Past the limit the message is erased, which can happen only once."""
+        """An edit costs a summary. Past the limit the message is erased, which can happen only once."""
         now = self._core.clock.now()
 
         def may_revise() -> bool:
             return self._edit_rate.check(intake.account_key(incoming), edited_at or now, now) is Verdict.PASS
 
         await following.edited(self._core, await following.after_a_move(self._core, incoming) or incoming, may_revise)
+        if incoming.attachments:
+            await self._turns.resume()  # a new file is read in the chat's queue
 
     async def _route(
         self, incoming: Incoming, outlet: Outlet, account: Account | None, session: Session | None
@@ -117,21 +122,37 @@ class Reception:
 
     async def _serve(self, command: Command | None, call: Call) -> Outcome:
         """A command runs before the next event is taken, so that /private holds for the very next message."""
-        outcome: Outcome
         try:
-            if command is None:
+            outcome = await (self._run(command, call) if command else self._answer_to_preview(call))
+            if not (command or outcome):
                 self._activity.messages += 1
                 return await intake.take(call.asker, call.incoming, call.outlet, self._turns)
-            self._activity.commands += 1
-            await intake.note_appearance(call.asker, call.incoming)
-            if command.slow:
-                outcome = self._slow_commands.add(call.asker.account.id, partial(self._run_slowly, command, call))
-            else:
-                outcome = await run_command(command, call)
         except RefusedError as refusal:
             outcome = Reply(str(refusal))
         await intake.note_handled(call.asker, call.incoming)
         return outcome
+
+    async def _answer_to_preview(self, call: Call) -> Outcome:
+        incoming = call.incoming
+        return None if incoming.attachments or incoming.forwarded else await answer_to_yes(call.asker, incoming.text)
+
+    async def _run(self, command: Command, call: Call) -> Outcome:
+        self._activity.commands += 1
+        await intake.note_appearance(call.asker, call.incoming)
+        line, run = call.asker.account.id, partial(run_command, command, call)
+        if command.slow or (command.lengthy and self._slow_commands.length(line)):
+            return self._slow_commands.add(line, partial(self._run_slowly, run, call))
+        if not command.lengthy:
+            return await run()
+        running = asyncio.create_task(run())
+        try:
+            await asyncio.wait([running], timeout=PATIENCE_SECONDS)
+        except asyncio.CancelledError:
+            running.cancel()
+            raise
+        if running.done():
+            return running.result()
+        return self._slow_commands.add(line, partial(self._run_slowly, lambda: running, call))
 
     async def _turn_away(self, incoming: Incoming, role: Role) -> Reply | None:
         self._activity.refused += 1
@@ -154,11 +175,11 @@ class Reception:
         limit = self._command_rate if command and not command.converses else self._message_rate
         return limit.check(asker.account.person_id, incoming.sent_at, self._core.clock.now())
 
-    async def _run_slowly(self, command: Command, call: Call) -> None:
+    async def _run_slowly(self, run: Callable[[], Awaitable[object]], call: Call) -> None:
         session = call.asker.session.key
         try:
             async with call.outlet.typing():
-                outcome = await run_command(command, call)
+                outcome = await run()
         except Exception as error:  # noqa: BLE001 - the edge of a command
             outcome = explain(error, session)
         if isinstance(outcome, Reply):

@@ -10,9 +10,10 @@ GAP = "[…]"
 """Stands where something was cut out. It reads alike in every language, and gives no search terms."""
 
 _LINE = re.compile(r"[^\S\n]*(?P<bullet>(?:[-*+•]|\d{1,3}[.)])[^\S\n]+)?(?:[#>]+[^\S\n]+)?(?P<body>\S[^\n]*)")
-# A full stop after a short capitalised word or a single letter is an abbreviation's: "Dr. Okonedo", "e.g. Oslo".
+# A full stop after a title or a single letter ends no sentence: "Dr. Okonedo", "e.g. Oslo".
 _END = re.compile(
-    r"""(?:(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]s)(?<!\b[^\W\d])\.|[!?؟।۔։።…])["'”’»)*_]*(?=\s)|[。！？；][”」』）]*"""
+    r"(?:(?<!\b(?:Dr|Mr|Ms|St|Sr|Fr))(?<!\b(?:Mrs|Sra|Mme))(?<!\bProf)(?<!\b[^\W\d])\.|[!?؟।۔։።…])"
+    r"""["'”’»)*_]*(?=\s)|[。！？；][”」』）]*"""
 )
 
 

@@ -1,7 +1,7 @@
 """The windows of `/private` chats, which live in RAM only."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from storage import erasure
@@ -51,6 +51,18 @@ class Unrecorded:
     def expire(self, now: float) -> None:
         self._talks = {account_id: talk for account_id, talk in self._talks.items() if now < talk.until}
 
-    def spoil(self, space_ids: Collection[SpaceId]) -> None:
-        """After an erasure. Any reply in a talk that drew on these spaces may be an echo."""
-        self._talks = {key: talk for key, talk in self._talks.items() if talk.erasures.keys().isdisjoint(space_ids)}
+    def announce(self, erasures: Mapping[SpaceId, int]) -> None:
+        """For an erasure in this process, which calls `rewrite` when it is done."""
+        for talk in self._talks.values():
+            talk.erasures |= {
+                space: count for space, count in erasures.items() if talk.erasures.get(space) == count - 1
+            }
+
+    async def rewrite(
+        self, space_ids: Collection[SpaceId], cut: Callable[[Sequence[Message]], Awaitable[list[Message]]]
+    ) -> None:
+        """Passes each talk that drew on these spaces through `cut`."""
+        for talk in [talk for talk in self._talks.values() if not talk.erasures.keys().isdisjoint(space_ids)]:
+            said = list(talk.messages)
+            without_echoes = dict(zip(said, await cut(said), strict=True))
+            talk.messages = deque((without_echoes.get(m, m) for m in talk.messages), MAX_MESSAGES)

@@ -9,6 +9,7 @@ from functools import partial
 from bot import reminders, work
 from bot.clock import DAY_SECONDS
 from bot.core import Core
+from bot.erasure.operation import finish
 from bot.erasure.retention import erase_expired, erase_if_still_removed
 from bot.erasure.scrubbing import compact_if_quiet
 from bot.llm import Fault, ModelError
@@ -96,6 +97,7 @@ class Worker:
             work.SCRUB: lambda _: core.db.scrub(),
             work.TIDY: lambda _: _tidy(core),
             work.ERASE_SPACE: lambda job: erase_if_still_removed(core, SpaceId(job.subject)),
+            work.FINISH_ERASURE: lambda job: finish(core, job.subject),
         }
         if core.models.configured:
             handlers[work.SUMMARISE] = lambda job: summarise_next(core, SessionId(job.subject), job.attempts)

@@ -3,16 +3,24 @@
 from storage.connection import Reader
 from storage.records import POSITIONS_PER_SECOND
 
+_CLOCK_SLACK_SECONDS = 3600
+"""A later time than this from now was noted by a clock that was wrong."""
 
-async def last_seen(db: Reader, platform: str) -> list[tuple[str, str | None, int]]:
+
+async def last_seen(db: Reader, platform: str, now: int) -> list[tuple[str, str | None, int]]:
     """Each session's key, its group's key, and the time of its latest message, stored or not. Nothing is unsealed."""
     rows = await db.fetch(
         """SELECT s.key, CASE WHEN p.owner_id IS NULL THEN p.key END, s.last_position,
-                  (SELECT MAX(sent_at) FROM handled WHERE session_key = s.key)
+                  (SELECT MAX(sent_at) FROM messages WHERE session_id = s.id AND sent_at <= ?),
+                  (SELECT MAX(sent_at) FROM handled WHERE session_key = s.key AND sent_at <= ?)
            FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE s.key LIKE ?""",
-        f"{platform}:%",
+        *(latest := now + _CLOCK_SLACK_SECONDS, latest, f"{platform}:%"),
     )
-    return [(row[0], row[1], max(row[2] // POSITIONS_PER_SECOND, row[3] or 0)) for row in rows]
+    seen = []
+    for key, space, position, stored, handled in rows:
+        at = position // POSITIONS_PER_SECOND  # it outlives an erasure
+        seen.append((key, space, max(at if at <= latest else 0, stored or 0, handled or 0) or at))
+    return seen
 
 
 async def was_wiped(db: Reader, space_key: str, session_key: str, account_key: str, sent_at: int) -> bool:

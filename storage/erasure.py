@@ -3,26 +3,26 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from storage import messages, private, sessions
+from storage import private, sessions
 from storage.connection import Reader, Transaction
-from storage.records import AccountId, Message, MessageId, SessionId, SpaceId
+from storage.records import END_OF_TIME, AccountId, Message, MessageId, SessionId, SpaceId
 from storage.tombstones import BOT_KEY, Tombstone
 
 RULES = {
-    "messages": "deleted, with the replies to them, their files and their echoes",
+    "messages": "deleted, with their files and the replies to them; an echo in another reply is cut out",
     "private_values": "overwritten with zeros when the row that points to one goes or changes",
     "trails": "hold positions, not text, and go once they lead to no message",
     "message_parts": "deleted with their message",
-    "reply_sources": "deleted with their reply; they hold positions, not text",
+    "reply_sources": "deleted with their reply, and kept as its trail",
     "reminders": "deleted with the message that made them",
-    "facts": "deleted with any of their sources",
+    "facts": "deleted with a message that states them, or that lent them a word",
     "fact_sources": "deleted with their fact",
     "summaries": "unwritten when a source goes, then written again from what remains",
     "accounts": "the name goes with /forget me",
     "people": "time zone and language go with /forget me; the opt-out and retention stay, as they protect the person",
     "appearances": "deleted with /forget me",
-    "sessions": "the title goes when a wipe leaves the session empty",
-    "spaces": "the title goes when a wipe leaves the space empty",
+    "sessions": "the title goes when an erasure leaves the session empty",
+    "spaces": "the title goes when an erasure leaves the space empty",
     "listings": "hold ids only, expire, and are deleted with /forget me",
     "codes": "hold digests only, expire, and are deleted with /forget me",
     "usage": "holds counts only; /forget me detaches all but this month's, which the caps need",
@@ -35,25 +35,69 @@ RULES = {
 }
 
 
-async def matching(db: Reader, tombstone: Tombstone) -> list[Message]:
-    conditions = ["m.sent_at BETWEEN ? AND ?"]
+async def horizon(db: Reader) -> MessageId:
+    """Every message that is stored from now on has a higher id."""
+    return MessageId(await db.value("SELECT MAX(id) FROM messages") or 0)
+
+
+def _covered_by(tombstone: Tombstone) -> tuple[str, list[object]]:
+    conditions = ["sent_at BETWEEN ? AND ?"]
     arguments: list[object] = [tombstone.first_at, tombstone.last_at]
     if tombstone.account_key == BOT_KEY:
-        conditions.append("m.account_id IS NULL")
+        conditions.append("account_id IS NULL")
     for condition, key in (
-        ("m.space_id = (SELECT id FROM spaces WHERE key = ?)", tombstone.space_key),
-        ("m.session_id = (SELECT id FROM sessions WHERE key = ?)", tombstone.session_key),
-        ("m.account_id = (SELECT id FROM accounts WHERE key = ?)", tombstone.account_key),
-        ("m.platform_id = ?", tombstone.platform_id),
+        ("space_id = (SELECT id FROM spaces WHERE key = ?)", tombstone.space_key),
+        ("session_id = (SELECT id FROM sessions WHERE key = ?)", tombstone.session_key),
+        ("account_id = (SELECT id FROM accounts WHERE key = ?)", tombstone.account_key),
+        ("platform_id = ?", tombstone.platform_id),
     ):
         if key not in (None, BOT_KEY):
             conditions.append(condition)
             arguments.append(key)
-    return await messages.select(db, " AND ".join(conditions), *arguments)
+    return " AND ".join(conditions), arguments
+
+
+async def matching(db: Reader, tombstone: Tombstone, last_id: int = END_OF_TIME) -> list[MessageId]:
+    conditions, arguments = _covered_by(tombstone)
+    return await db.column(f"SELECT id FROM messages WHERE {conditions} AND id + 0 <= ?", *arguments, last_id)
+
+
+async def arrived_since(db: Reader, tombstone: Tombstone, last_id: int) -> dict[MessageId, int]:
+    """People's messages in the span that were stored after this id, each with its time."""
+    conditions, arguments = _covered_by(tombstone)
+    sql = f"SELECT id, sent_at FROM messages WHERE {conditions} AND id > ? AND account_id IS NOT NULL"
+    return {row[0]: row[1] for row in await db.fetch(sql, *arguments, last_id)}
+
+
+async def spaces_used(db: Reader, first_at: int, last_at: int) -> list[str]:
+    """The keys of the spaces that hold a message from this time."""
+    return await db.column(
+        """SELECT DISTINCT p.key FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE EXISTS (
+               SELECT 1 FROM messages WHERE session_id = s.id AND sent_at BETWEEN ? AND ?) ORDER BY p.key""",
+        *(first_at, last_at),
+    )
+
+
+async def notes_about(db: Reader, account_ids: Collection[AccountId]) -> list[MessageId]:
+    """The pins and corrections behind these accounts' facts. The operator may have written some."""
+    return await db.column(
+        """SELECT m.id FROM facts f JOIN fact_sources s ON s.fact_id = f.id JOIN messages m ON m.id = s.message_id
+           WHERE f.account_id IN ? AND m.kind = 'note'""",
+        list(account_ids),
+    )
 
 
 async def expired(db: Reader, before: int, *, session_id: SessionId) -> list[MessageId]:
     return await db.column("SELECT id FROM messages WHERE session_id = ? AND sent_at < ?", session_id, before)
+
+
+async def misdated(db: Reader, before: int, future: int, *, session_id: SessionId) -> list[MessageId]:
+    """Dated in the future by a clock that was ahead, and stored before a message that has expired."""
+    return await db.column(
+        """SELECT id FROM messages WHERE session_id = ? AND sent_at > ? AND position + 0 < (
+               SELECT MAX(position + 0) FROM messages WHERE session_id = ? AND sent_at < ?)""",
+        *(session_id, future, session_id, before),
+    )
 
 
 async def expired_by(db: Reader, before: int, *, account_id: AccountId) -> list[MessageId]:
@@ -81,9 +125,14 @@ async def texts_and_terms(db: Reader, message_ids: Collection[MessageId]) -> lis
     return [(row[0], db.unseal(row[1]), db.cipher.unseal(row[2])) for row in rows]
 
 
-async def attached_to(db: Reader, message_ids: Collection[MessageId]) -> list[Message]:
-    """The replies to these messages, and the files and transcripts that came with them."""
-    return await messages.select(db, "m.parent_id IN ?", list(message_ids))
+async def stored_terms(db: Reader, message_ids: Collection[MessageId]) -> dict[MessageId, bytes]:
+    rows = await db.fetch(f"SELECT id, {private.value('terms_id')} FROM messages WHERE id IN ?", list(message_ids))
+    return {row[0]: db.cipher.unseal(row[1]) for row in rows}
+
+
+async def attached_to(db: Reader, message_ids: Collection[MessageId]) -> list[MessageId]:
+    """The replies to these messages, and the files, transcripts and jottings that came with them."""
+    return await db.column("SELECT id FROM messages WHERE parent_id IN ?", list(message_ids))
 
 
 async def tombstones_for(db: Reader, erased: Collection[Message]) -> list[Tombstone]:
@@ -110,8 +159,10 @@ async def delete(tx: Transaction, erased: Collection[Message]) -> None:
     await tx.execute("DELETE FROM messages WHERE id IN ?", [message.id for message in erased])
 
 
-async def outdate_indexes(tx: Transaction, space_ids: Collection[SpaceId]) -> None:
-    await tx.execute("UPDATE spaces SET erasures = erasures + 1 WHERE id IN ?", list(space_ids))
+async def count_one_more(tx: Transaction, space_ids: Collection[SpaceId]) -> dict[SpaceId, int]:
+    """Returns each space's new count of erasures."""
+    sql = "UPDATE spaces SET erasures = erasures + 1 WHERE id IN ? RETURNING id, erasures"
+    return {row[0]: row[1] for row in await tx.fetch(sql, list(space_ids))}
 
 
 async def counts(db: Reader, space_ids: Collection[SpaceId]) -> dict[SpaceId, int]:

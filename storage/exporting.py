@@ -143,6 +143,25 @@ async def overruled(db: Reader, last: Horizon) -> AsyncIterator[Record]:
             yield _record("session position spans", (row[1], row[2], messages.unpack_spans(row[3])))
 
 
+async def trails(db: Reader, last: Horizon) -> AsyncIterator[Record]:
+    select = """SELECT t.position, t.layer, s.key, t.first_position, t.last_position, t.singles
+                FROM trails t JOIN sessions s ON s.id = t.source_session_id
+                WHERE t.session_id = ? AND t.position BETWEEN ? AND ? AND s.id <= ? ORDER BY 1, 2, 3, 4"""
+    following = "SELECT DISTINCT position FROM trails WHERE session_id = ? AND position > ? ORDER BY 1 LIMIT ?"
+    for session_id, key in await db.fetch(
+        "SELECT id, key FROM sessions WHERE id IN (SELECT session_id FROM trails) AND id <= ? ORDER BY id",
+        last.session_id,
+    ):
+        page = [-1]
+        while page := await db.column(following, session_id, page[-1], PAGE_ROWS):
+            for position, layer, source, *spans in await db.fetch(
+                select, session_id, page[0], page[-1], last.session_id
+            ):
+                listed = [_record("first_position last_position", span) for span in replies.spans(*spans)]
+                sources = [{"layer": layer, "session": source, **span} for span in listed]
+                yield {"session": key, "position": position, "sources": sources}
+
+
 async def summaries(db: Reader, last: Horizon) -> AsyncIterator[Record]:
     """Tier by tier. One that covers a later message is left out, as its source is."""
     select = f"""SELECT u.id, {value("u.text_id")}, s.key, u.tier, u.first_position, u.last_position,

@@ -12,3 +12,7 @@ async def put(tx: Transaction, key: str, value: str) -> None:
     await tx.execute(
         "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", key, value
     )
+
+
+async def remove(tx: Transaction, key: str) -> None:
+    await tx.execute("DELETE FROM meta WHERE key = ?", key)

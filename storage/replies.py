@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from storage import messages, private
+from storage import messages
 from storage.connection import Reader, Row, Transaction
 from storage.records import AccountId, Layer, Message, MessageId, SessionId, Source
 
@@ -29,6 +29,10 @@ def spans(first_position: int, last_position: int, singles: str) -> list[tuple[i
     return [(position, position) for position in positions] or [(first_position, last_position)]
 
 
+def unpacked(rows: Iterable[Row]) -> list[Source]:
+    return [Source(Layer(row[0]), row[1], *span) for row in rows for span in spans(*row[2:])]
+
+
 async def record(tx: Transaction, reply_id: MessageId, drawn_on: Iterable[Source]) -> None:
     rows = [(reply_id, *row) for row in packed(drawn_on)]
     await tx.execute_many("INSERT INTO reply_sources VALUES (?, ?, ?, ?, ?, ?)", rows)
@@ -36,47 +40,7 @@ async def record(tx: Transaction, reply_id: MessageId, drawn_on: Iterable[Source
 
 async def sources(db: Reader, reply_id: MessageId) -> list[Source]:
     sql = "SELECT layer, session_id, first_position, last_position, singles FROM reply_sources WHERE reply_id = ?"
-    found = [Source(Layer(row[0]), row[1], *span) for row in await db.fetch(sql, reply_id) for span in spans(*row[2:])]
-    return sorted(found, key=lambda source: source.first_position)
-
-
-async def drawing_on(
-    db: Reader, session_id: SessionId, first_position: int, last_position: int
-) -> list[tuple[MessageId, Source]]:
-    """Each reply, in any session, with a source that overlaps this span."""
-    rows = await db.fetch(
-        """SELECT reply_id, layer, first_position, last_position, singles FROM reply_sources
-           WHERE session_id = ? AND last_position >= ? AND first_position <= ?""",
-        *(session_id, first_position, last_position),
-    )
-    return [
-        (row[0], Source(Layer(row[1]), session_id, first, last))
-        for row in rows
-        for first, last in spans(*row[2:])
-        if last >= first_position and first <= last_position
-    ]
-
-
-async def carried_to(db: Reader, session_id: SessionId, position: int) -> dict[SessionId, int]:
-    """The other sessions whose replies drew on this one from a position on, each with the first such reply's."""
-    rows = await db.fetch(
-        """SELECT m.session_id, MIN(m.position) FROM reply_sources r JOIN messages m ON m.id = r.reply_id
-           WHERE r.session_id = ? AND r.last_position >= ? AND m.session_id <> r.session_id GROUP BY m.session_id""",
-        session_id,
-        position,
-    )
-    return {row[0]: row[1] for row in rows}
-
-
-async def terms_from(db: Reader, session_id: SessionId, position: int) -> list[tuple[MessageId, bytes]]:
-    """The terms of the session's replies, jottings and corrections from a position on, in order."""
-    rows = await db.fetch(
-        f"""SELECT id, {private.value("terms_id")} FROM messages WHERE session_id = ? AND position >= ?
-           AND kind IN ('reply', 'jotting', 'correction') ORDER BY position""",
-        session_id,
-        position,
-    )
-    return [(row[0], db.cipher.unseal(row[1])) for row in rows]
+    return sorted(unpacked(await db.fetch(sql, reply_id)), key=lambda source: source.first_position)
 
 
 async def taint(tx: Transaction, reply_ids: Collection[MessageId]) -> None:

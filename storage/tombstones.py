@@ -7,6 +7,8 @@ from storage.connection import Reader, Transaction
 from storage.sessions import private_space_key
 
 BOT_KEY = "bot"
+CUT_KEY = "cut"
+"""In place of BOT_KEY, for a reply that stays less an echo: no import brings it in whole, and no restore deletes it."""
 _COLUMNS = "space_key, session_key, account_key, platform_id, first_at, last_at"
 
 

@@ -29,8 +29,11 @@ async def test_private_mode_writes_no_text(bot):
     await bot.say("I take Zolvarin")
     await bot.say("/remember I take Zolvarin")
     await bot.say("/remind tomorrow buy Zolvarin")
+    await bot.say("/private off")
+    await bot.say("I play the oboe")
     await bot.go_quiet()
     assert b"Zolvarin" not in on_disk(bot)
+    assert b"oboe" in on_disk(bot)
 
 
 async def test_an_encrypted_store_shows_no_text_name_or_term(start, model, monkeypatch):

@@ -1,7 +1,8 @@
 """Several people in several chats talk, edit, forget, link, change permissions and restart, in any order.
 
 Every message holds a word of its own. The models repeat every such word that they see, so a word that reaches a
-prompt spreads into replies, summaries and facts, and any leak or leftover shows.
+prompt spreads into replies, summaries and facts, and any leak or leftover shows. Each erasure is also held to the
+other half of the rule: what was not chosen, and repeats nothing that was, is unchanged.
 """
 
 import asyncio
@@ -11,14 +12,17 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from bot.erasure import echoes, operation
 from bot.platform import Place, Sender
-from storage import jobs
+from storage import jobs, messages, people, sessions
 from tests.digests import digest, fact, lines
 from tests.standins.model import Answer, ModelServer, prompt_text
+from tests.storage.values import orphans
 from tests.support import GROUP, INES, OTHER_GROUP, TOMAS, Exchange, RunningBot, channel, private
 
 INES_2, TOMAS_2 = Sender("901", "Ines"), Sender("902", "Tomas")
@@ -34,6 +38,10 @@ PICK = st.integers(0, 1000)
 
 def words_in(text):
     return set(WORD.findall(text))
+
+
+def sentences_of(reply):
+    return re.findall(r"I[^.]+\.", reply)
 
 
 @dataclass
@@ -61,7 +69,7 @@ class People(RuleBasedStateMachine):
 
     async def _start(self):
         self.model = await ModelServer().__aenter__()
-        self.model.on_reply = lambda request: " ".join(["I recall", *sorted(words_in(prompt_text(request)))])
+        self.model.on_reply = self._reply
         self.model.on_background = self._summarise
         sections = {
             "llm": {"base_url": self.model.url, "model": "stand-in"},
@@ -74,6 +82,9 @@ class People(RuleBasedStateMachine):
         self.bot = RunningBot(sections, self.folder)
         await self.bot.open()
         self.bot.discord.public = {"discord:1"}
+
+    def _reply(self, request):
+        return " ".join(["I recall.", *(f"It is {word}." for word in sorted(words_in(prompt_text(request))))])
 
     def _summarise(self, request):
         facts = [
@@ -125,6 +136,22 @@ class People(RuleBasedStateMachine):
             self.posted.setdefault(place, set()).update(words_in(exchange.text))
         return exchange
 
+    def stored(self):
+        return {message.id: message for message in self.loop.run(messages.select(self.bot.db, "1 = 1"))}
+
+    def check_spared(self, before, chosen, words):
+        """All but the chosen messages and their replies stay in recall, less only the sentences with those words."""
+        after = self.stored()
+        gone = {message.id for message in before.values() if chosen(before.get(message.parent_id, message))}
+        assert after.keys() == before.keys() - gone
+        for message in after.values():
+            old = before[message.id]
+            assert not message.tainted
+            if message.account_id is None:
+                assert sentences_of(message.text) == [s for s in sentences_of(old.text) if not words_in(s) & words]
+            elif not words_in(old.text) & words:
+                assert message.text == old.text
+
     def forget_words(self, gone):
         self.forgotten.update(each.word for each in gone)
         self.said = [each for each in self.said if each.word not in self.forgotten]
@@ -156,21 +183,36 @@ class People(RuleBasedStateMachine):
     @rule(pick=PICK)
     def edit(self, pick):
         old, word = self.said[pick % len(self.said)], self.new_word()
+        before = self.stored()
         self.loop.run(self.bot.edit(old.exchange, f"My thing is a {word}"))
+        self.check_spared(before, lambda message: False, {old.word})
         self.forget_words([old])
         self.said.append(Said(word, old.sender, old.place, old.exchange))
 
     @precondition(lambda self: self.said)
     @rule(pick=PICK, way=st.sampled_from(["words", "words", "deleted", "here", "me"]))
     def forget(self, pick, way):
-        chosen = self.said[pick % len(self.said)]
+        chosen, before = self.said[pick % len(self.said)], self.stored()
         if way == "deleted":
             self.loop.run(self.bot.gateway.deleted(chosen.place.session, [chosen.exchange.incoming.message_id]))
         else:
             self.loop.run(self.bot.forget(chosen.word if way == "words" else way, chosen.sender, chosen.place))
         mine = [each for each in self.said if each.sender in self.accounts(chosen.sender)]
         here = [each for each in mine if each.place == chosen.place]
-        self.forget_words({"me": mine, "here": here}.get(way, [chosen]))
+        gone = {"me": mine, "here": here}.get(way, [chosen])
+        seats = [seat for seat in SEATS if seat[0] in self.accounts(chosen.sender)]
+        wiped = {"me": seats, "here": [(chosen.sender, chosen.place)]}.get(way, [])
+        wiped_ids = {self.ids_of(*seat) for seat in wiped}
+        self.check_spared(
+            before,
+            lambda message: (message.account_id, message.session_id) in wiped_ids or chosen.word in message.text,
+            {each.word for each in gone},
+        )
+        self.forget_words(gone)
+
+    def ids_of(self, sender, place):
+        account = self.loop.run(people.find(self.bot.db, f"{place.platform}:{sender.id}"))
+        return account.id, self.loop.run(sessions.find(self.bot.db, place.session)).id
 
     @rule()
     def link_or_unlink(self):
@@ -221,6 +263,10 @@ class People(RuleBasedStateMachine):
         assert not words_in(self.loop.run(self.bot.everything_stored())) & self.forgotten
 
     @invariant()
+    def no_value_has_lost_its_row(self):
+        assert self.loop.run(orphans(self.bot.db)) == []
+
+    @invariant()
     def every_other_word_can_be_recalled(self):
         for each in self.said:
             found = self.loop.run(self.bot.say(f"/recall {each.word}", each.sender, each.place))
@@ -230,3 +276,28 @@ class People(RuleBasedStateMachine):
 
 TestPeople = People.TestCase
 TestPeople.settings = settings(max_examples=12, stateful_step_count=25)
+
+
+def _whole_text(cut):
+    return "[…]"
+
+
+async def _every_reply(db, message_ids):
+    return await db.column("SELECT id FROM messages WHERE kind = 'reply'")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "greedy"),
+    [(echoes.Cut, "remainder", property(_whole_text)), (operation.erasure, "attached_to", _every_reply)],
+)
+def test_the_machine_notices_an_erasure_that_takes_too_much(monkeypatch, owner, name, greedy):
+    machine = People()
+    try:
+        machine.everyone_has_talked()
+        machine.forget(0, "words")
+        monkeypatch.setattr(owner, name, greedy)
+        with pytest.raises(AssertionError) as failure:
+            machine.forget(0, "words")
+        assert failure.traceback[-1].name == "check_spared"
+    finally:
+        machine.teardown()

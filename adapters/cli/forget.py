@@ -1,6 +1,6 @@
 """`wellkept forget`: the operator's way into the one erasure operation."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
@@ -8,17 +8,22 @@ from typing import Any
 
 import click
 
-from adapters import forgetting
+from adapters import receipts
 from adapters.cli.printing import note, print_table
 from adapters.cli.wiring import with_core
-from bot import audit, erasure
+from bot import audit
 from bot.clock import minute
 from bot.core import Core
+from bot.erasure import scrub_if_owed
+from bot.erasure.criteria import Criteria, propose
+from bot.erasure.matching import descriptions
+from bot.erasure.operation import OutdatedPreviewError, load_embedder
+from bot.erasure.proposal import Proposal
 from bot.errors import OperatorError
 from bot.transfer.chats import is_private
-from storage import backup, people, sessions
+from storage import backup, messages, people, sessions
 from storage.errors import StorageError
-from storage.records import Account, Message, Session
+from storage.records import Account, Message, MessageId, Session
 
 SHOWN_MESSAGES, SHOWN_CHARS = 20, 100
 _TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
@@ -47,55 +52,84 @@ class Request:
 @click.option("--words", type=str.strip, metavar="TEXT", help="Holding these words.")
 @click.option("--since", type=_TIME, metavar="TIME", help="From this time on: YYYY-MM-DD [HH:MM], in bot.timezone.")
 @click.option("--before", type=_TIME, metavar="TIME", help="Before this time.")
+@click.option(
+    "--related", is_flag=True, help="With --words: also those that continue a match, or are close in meaning."
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
-def forget(yes: bool, **options: Any) -> None:
-    """Erase the messages that meet all the given options, with the replies that repeat them and the facts and
-    summaries made from them. --person alone also erases the person's name and private chats. It shows what would go,
-    asks, and returns once the text has left the database's files."""
+def forget(related: bool, yes: bool, **options: Any) -> None:
+    """Erase the messages that meet all the given options, with the replies to them and the facts and summaries made
+    from them, and cut their echoes out of other replies. --person alone also erases the person's name and private
+    chats. It shows what would change, asks, and returns once the text has left the database's files."""
     request = Request(**options)
     if not request.given:
         raise click.UsageError("Say what to forget: --session, --space, --person, --words, --since or --before.")
     if "" in request.given.values():  # an unset shell variable must not widen the selection
         raise click.UsageError("An option's value is empty.")
-    selection = with_core(partial(_preview, request), if_missing="refuse")
-    if selection is None:
+    if related and not request.words:
+        raise click.UsageError("--related goes with --words.")
+    proposal = with_core(partial(_preview, request, related), if_missing="refuse")
+    if proposal is None:
         click.echo("No stored message matches. Nothing was erased.")
     elif yes or click.confirm("Erase this for good?", err=True):
-        with_core(partial(_erase, request, selection))
+        with_core(partial(_erase, request, proposal))
     else:
         raise click.Abort
 
 
-async def _preview(request: Request, core: Core) -> erasure.Selection | None:
-    selection, found = await forgetting.select(core, await _criteria(core, request))
-    if not found and not selection.account_ids:
-        if await backup.is_blank(core.db):  # a start with a mistyped storage.url leaves such a store
-            raise OperatorError("The store is empty, so nothing was erased. Check storage.url.")
-        return None
-    places = {session.id: session for session in await sessions.by_ids(core.db, {m.session_id for m in found})}
-    counts = Counter(places[message.session_id].key for message in found)
-    print_table(counts.most_common(), ("Session", "Messages and replies"))
-    if request.words:
-        matching = sorted((m for m in found if m.id in selection.message_ids), key=lambda message: message.position)
-        click.echo()
-        print_table(_quote(core, message, places[message.session_id]) for message in matching[:SHOWN_MESSAGES])
-        if len(matching) > SHOWN_MESSAGES:
-            click.echo(f"and {len(matching) - SHOWN_MESSAGES:,} more")
-    return selection
+async def _preview(request: Request, related: bool, core: Core) -> Proposal | None:
+    criteria = await _criteria(core, request)
+    await load_embedder(core)
+    proposal = await propose(core, criteria)
+    if related:
+        proposal.ticked = proposal.choices
+    preview = await proposal.preview(core)
+    is_found = preview.by_session or proposal.account_ids
+    if is_found:
+        keys = {session.id: session.key for session in await sessions.by_ids(core.db, preview.by_session)}
+        counts = ((keys[session_id], count) for session_id, count in preview.by_session.most_common())
+        print_table(counts, ("Session", "Messages and replies"))
+    elif await backup.is_blank(core.db):  # a start with a mistyped storage.url leaves such a store
+        raise OperatorError("The store is empty, so nothing was erased. Check storage.url.")
+    await _list_choices(core, "Selected:", proposal.ticked)
+    await _list_choices(
+        core, "Related, and not selected (--related selects them):", proposal.choices[len(proposal.ticked) :]
+    )
+    await _list(core, "To be cut out of other replies:", [(c.message, " … ".join(c.removed)) for c in preview.cuts])
+    if is_found:
+        click.echo(
+            f"\nThis would erase {receipts.counts(preview.counts)}. Other replies to cut: {preview.counts.cuts:,}."
+        )
+    return proposal if is_found else None
 
 
-def _quote(core: Core, message: Message, session: Session) -> tuple[str, str, str]:
+async def _list_choices(core: Core, heading: str, message_ids: Sequence[MessageId]) -> None:
+    found = await messages.by_ids(core.db, message_ids)
+    texts = await descriptions(core.db, found)
+    await _list(core, heading, [(message, texts[message.id]) for message in found])
+
+
+async def _list(core: Core, heading: str, rows: Sequence[tuple[Message, str]]) -> None:
+    if shown := rows[:SHOWN_MESSAGES]:
+        places = {s.id: s for s in await sessions.by_ids(core.db, {message.session_id for message, _ in shown})}
+        click.echo(f"\n{heading}")
+        print_table(_quote(core, message, text, places[message.session_id]) for message, text in shown)
+    if len(rows) > SHOWN_MESSAGES:
+        click.echo(f"and {len(rows) - SHOWN_MESSAGES:,} more")
+
+
+def _quote(core: Core, message: Message, text: str, session: Session) -> tuple[str, str, str]:
     """Other people's private chats stay closed. The terminal's are the operator's own."""
     readable = not is_private(session) or session.key.startswith("terminal:") or core.settings.console.show_private
-    text = f"{message.speaker or 'Bot'}: {message.text[:SHOWN_CHARS]}" if readable else "(in a private chat)"
-    return minute(message.sent_at, core.settings.zone), session.key, text
+    speaker = "Bot" if message.account_id is None else message.speaker or "Someone"
+    shown = f"{speaker}: {text[:SHOWN_CHARS]}" if readable else "(in a private chat)"
+    return minute(message.sent_at, core.settings.zone), session.key, shown
 
 
-async def _criteria(core: Core, request: Request) -> forgetting.Criteria:
+async def _criteria(core: Core, request: Request) -> Criteria:
     if request.since and request.before and request.since >= request.before:
         raise OperatorError("--since must be earlier than --before. Swap them.")
     zone, places = core.settings.zone, await _places(core, request)
-    return forgetting.Criteria(
+    return Criteria(
         within=places or None,
         space=places[0].space_key if places else None,
         session=request.session,
@@ -126,14 +160,26 @@ async def _account(core: Core, key: str) -> Account:
     raise OperatorError(f"There is no account {key}. Write it as telegram:USER_ID, discord:USER_ID or terminal:me.")
 
 
-async def _erase(request: Request, selection: erasure.Selection, core: Core) -> None:
-    receipt = await forgetting.erase(core, selection=selection)
-    counts = forgetting.counts(receipt)
-    target = " ".join(filter(None, (request.person, request.session or request.space))) or "everywhere"
-    await audit.record(core, "cli", "forget", target, f"by {', '.join(request.given)}; {counts}")
-    click.echo(f"Erased {counts}.")
+async def _erase(request: Request, proposal: Proposal, core: Core) -> None:
+    await load_embedder(core)
     try:
-        await erasure.scrub_if_owed(core)
+        receipt = await proposal.carry_out(core)
+    except OutdatedPreviewError:
+        raise OperatorError(
+            "Nothing was erased: this would now cut more than the preview said. Run it again."
+        ) from None
+    counts = receipts.counts(receipt)
+    target = " ".join(filter(None, (request.person, request.session or request.space))) or "everywhere"
+    await audit.record(
+        core, "cli", "forget", target, f"by {', '.join(request.given)}; {counts}, cuts: {receipt.cuts:,}"
+    )
+    click.echo(f"Erased {counts}.")
+    if receipt.cuts:
+        note(f"Other replies cut: {receipt.cuts:,}.")
+    if later := await proposal.came_later(core):
+        note(f"Messages that came after the preview, and stay: {later:,}.")
+    try:
+        await scrub_if_owed(core)
     except StorageError as error:
         raise OperatorError(f"The text is still in the files until the bot scrubs them. {error}") from None
-    note(forgetting.OUT_OF_REACH)
+    note(receipts.OUT_OF_REACH)

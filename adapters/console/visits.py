@@ -5,8 +5,8 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from adapters.console.previews import Preview
 from bot.clock import Clock
+from bot.erasure.proposal import Proposal
 
 T = TypeVar("T")
 
@@ -43,7 +43,8 @@ class Visit:
     notice: str = ""
     """Shown once, on the page that follows a change."""
     asked: Held[Asked] = field(default_factory=Held)
-    previews: Held[Preview] = field(default_factory=Held)
+    previews: Held[tuple[Proposal, str]] = field(default_factory=Held)
+    """Each with its target for the audit trail."""
 
 
 class Visits:

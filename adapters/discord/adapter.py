@@ -118,8 +118,6 @@ class DiscordAdapter(discord.AutoShardedClient):
             await self._deleted(event.channel_id, [message.id])
             return
         await self._follow(event.channel_id, partial(self._gateway.edited, events.from_message(message, own_id(self))))
-        if message.attachments:
-            await self._gateway.turns.resume()  # a new file is read in the chat's queue
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self._deleted(event.channel_id, [event.message_id])

@@ -9,15 +9,16 @@ import discord
 from bot.platform import MAX_BUTTONS, Button
 
 LABEL_CHARS = 80
+ROW_BUTTONS = 5
 
 
 class ActionButton(discord.ui.DynamicItem[discord.ui.Button[discord.ui.View]], template=r"(?s)wk:\d+:(?P<action>.+)"):
     """A press becomes the client's `press` event."""
 
-    def __init__(self, button: Button, position: int = 0) -> None:
+    def __init__(self, button: Button, position: int = 0, row: int | None = None) -> None:
         # Discord refuses two buttons with one id, hence the position.
         custom_id = f"wk:{position}:{button.action}"
-        super().__init__(discord.ui.Button(label=shortened(button.label, LABEL_CHARS), custom_id=custom_id))
+        super().__init__(discord.ui.Button(label=shortened(button.label, LABEL_CHARS), custom_id=custom_id), row=row)
         self._action = button.action
 
     @classmethod
@@ -32,8 +33,12 @@ class ActionButton(discord.ui.DynamicItem[discord.ui.Button[discord.ui.View]], t
 
 def view_of(buttons: Sequence[Button]) -> discord.ui.View:
     view = discord.ui.View(timeout=None)
-    for position, button in enumerate(buttons[:MAX_BUTTONS]):
-        view.add_item(ActionButton(button, position))
+    place = 0
+    for position, button in enumerate(buttons):
+        place += -place % ROW_BUTTONS if button.alone else 0
+        if place < MAX_BUTTONS:
+            view.add_item(ActionButton(button, position, place // ROW_BUTTONS))
+        place += ROW_BUTTONS if button.alone else 1
     view.stop()  # the library holds on to a running view, and its labels can quote a message
     return view
 

@@ -37,8 +37,6 @@ class Dispatcher:
         elif edited := update.edited_message:
             if event := messages.incoming([edited], self._api):
                 await self._gateway.edited(event, edited.edit_date.timestamp() if edited.edit_date else None)
-                if event.attachments:
-                    await self._gateway.turns.resume()  # a new file is read in the chat's queue
         elif update.callback_query:
             await self._press(update.callback_query)
         elif update.my_chat_member:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from rich.cells import cell_len
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, Message
@@ -17,9 +18,9 @@ ORIGIN_MARK = "↩ "
 def keyboard(buttons: Sequence[Button], origin: Place | None = None) -> InlineKeyboardMarkup | None:
     """`origin` is the group that a private answer is about. Its own button keeps it, across restarts too."""
     rows: list[list[InlineKeyboardButton]] = []
-    for button in buttons:
+    for before, button in pairwise([Button("", "", alone=True), *buttons]):
         key = InlineKeyboardButton(button.label, callback_data=button.action)
-        if rows and _fits([*rows[-1], key]):
+        if not (before.alone or button.alone) and _fits([*rows[-1], key]):
             rows[-1].append(key)
         else:
             rows.append([key])

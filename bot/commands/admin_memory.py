@@ -8,8 +8,8 @@ from bot import curation, intake
 from bot.clock import DAY_SECONDS
 from bot.commands.command import Argument, Call, Command, Rights, first_word, number
 from bot.commands.figures import counts_line, failure_lines, usage_lines
-from bot.erasure.pending import Proposal
-from bot.erasure.preview import offer
+from bot.erasure.dialogue import offer
+from bot.erasure.proposal import Proposal
 from bot.errors import RefusedError
 from bot.language import N_, _, ngettext
 from bot.platform import Reply
@@ -143,6 +143,7 @@ COMMANDS = (
         Rights.CHAT_ADMIN,
         Argument("what", N_("a member's name or id, or days such as 2026-03-01 2026-03-07")),
         previews=True,
+        lengthy=True,
     ),
     Command(
         "admin wipe",
@@ -151,6 +152,7 @@ COMMANDS = (
         Rights.CHAT_ADMIN,
         Argument("scope", N_('"all" for every chat of this server or group'), choices=("here", "all")),
         previews=True,
+        lengthy=True,
     ),
     Command("admin export", N_("Get a copy of the chats here that you can read"), export, Rights.CHAT_ADMIN, slow=True),
 )

@@ -78,6 +78,8 @@ class Command:
     """The model's answer follows, for the whole chat to see."""
     slow: bool = False
     """Later events do not wait for it."""
+    lengthy: bool = False
+    """It can take long in a large store. Later events wait a moment for it, and the asker's other such ones in full."""
     previews: bool = False
     """It ends the asker's earlier preview even if it is refused, since a /confirm may already be on its way."""
     shields: bool = False

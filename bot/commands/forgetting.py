@@ -1,7 +1,7 @@
 """Commands that erase. Anyone may use them, even when blocked."""
 
 from bot.commands.command import Argument, Call, Command, Rights, number
-from bot.erasure import preview, proposals
+from bot.erasure import dialogue, proposals
 from bot.errors import check_length
 from bot.language import N_, _
 from bot.platform import Reply
@@ -42,17 +42,23 @@ async def erase(call: Call) -> Reply:
 async def pick(call: Call) -> Reply:
     written, _mark, preview_id = call.argument.lower().partition("#")
     words = written.replace(",", " ").split()
+    if words == ["all"]:
+        return await dialogue.pick(call.asker, _preview_id(preview_id), None, None)
     if words[:1] == ["page"]:
-        return await preview.pick(call.asker, _preview_id(preview_id), [], number("".join(words[1:])) - 1)
-    return await preview.pick(call.asker, _preview_id(preview_id), [number(word) for word in words], None)
+        return await dialogue.pick(call.asker, _preview_id(preview_id), [], number("".join(words[1:])) - 1)
+    return await dialogue.pick(call.asker, _preview_id(preview_id), [number(word) for word in words], None)
+
+
+async def cuts(call: Call) -> Reply:
+    return await dialogue.show_cuts(call.asker, _preview_id(call.argument))
 
 
 async def confirm(call: Call) -> Reply:
-    return await preview.confirm(call.asker, _preview_id(call.argument))
+    return await dialogue.confirm(call.asker, _preview_id(call.argument))
 
 
 async def cancel(call: Call) -> Reply:
-    return await preview.cancel(call.asker, _preview_id(call.argument))
+    return await dialogue.cancel(call.asker, _preview_id(call.argument))
 
 
 def _preview_id(text: str) -> int | None:
@@ -68,16 +74,19 @@ COMMANDS = (
         Rights.ANYONE,
         Argument("words", N_('words to forget, "here" for this conversation, or "me" for everything')),
         previews=True,
+        lengthy=True,
     ),
     Command(
         "pick",
         N_("Tick or untick messages in the preview"),
         pick,
         Rights.ANYONE,
-        Argument("numbers", N_("their numbers in the preview"), required=True),
+        Argument("numbers", N_('their numbers in the preview, or "all"'), required=True),
+        lengthy=True,
     ),
-    Command("confirm", N_("Erase what the preview shows"), confirm, Rights.ANYONE),
-    Command("cancel", N_("Drop the preview, and erase nothing"), cancel, Rights.ANYONE),
+    Command("cuts", N_("Show what would be cut out of other replies"), cuts, Rights.ANYONE, listed=False, lengthy=True),
+    Command("confirm", N_("Erase what the preview shows"), confirm, Rights.ANYONE, lengthy=True),
+    Command("cancel", N_("Drop the preview, and erase nothing"), cancel, Rights.ANYONE, lengthy=True),
     Command(
         "erase",
         N_("Forget one message, after a preview"),
@@ -86,5 +95,6 @@ COMMANDS = (
         Argument("number", N_("the message's number"), required=True),
         listed=False,
         previews=True,
+        lengthy=True,
     ),
 )

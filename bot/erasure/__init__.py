@@ -1,19 +1,7 @@
-"""Forgetting. Every way of asking for it ends in `erase`."""
+"""Forgetting. A proposal says what was chosen, a plan says all that this changes, and `erase` carries that out."""
 
-from bot.erasure.matching import Words, find_words
-from bot.erasure.operation import Receipt, Selection, discard, erase, reapply, resolve, revise, wipe
+from bot.erasure.operation import discard, erase, reapply, revise
+from bot.erasure.plan import Receipt, Selection, wipe
 from bot.erasure.scrubbing import scrub_if_owed
 
-__all__ = [
-    "Receipt",
-    "Selection",
-    "Words",
-    "discard",
-    "erase",
-    "find_words",
-    "reapply",
-    "resolve",
-    "revise",
-    "scrub_if_owed",
-    "wipe",
-]
+__all__ = ["Receipt", "Selection", "discard", "erase", "reapply", "revise", "scrub_if_owed", "wipe"]

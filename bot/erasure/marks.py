@@ -1,77 +1,195 @@
-"""What gives a reply away as an echo: the erased messages' distinctive words."""
+"""The words by which an echo gives itself away: names, numbers, ids and uncommon words, in any script."""
 
+import calendar
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
-from functools import cache
+import unicodedata
+from collections.abc import Iterator
+from enum import IntFlag, auto
+from itertools import pairwise
+from typing import NamedTuple
 
+from bot.erasure.frequencies import COMMON, RAREST_LISTED, frequency_of, is_like_a_name, languages_of, script_of
 from bot.recall import terms
-from bot.recall.engine import Recall
-from storage.records import Message, MessageId, SpaceId
+from bot.sentences import Span, sentences
 
-SHORT_BYTES = 400
-SEVERAL = 3
-_NAME_OR_NUMBER = re.compile(r"(?<=[^.!?\n] )[A-Z]\w+|(?<!\w)[a-zA-Z]*+\d\w{2,}", re.ASCII)
-# In a young chat every word is rare. These tell nothing about a person unless they come together.
-_EVERYDAY = """
-    able actually add ago almost along already always another answer anyone anything around ask away back bad best
-    better big bit bring call came change check come course day done early easy either else end enough even evening
-    ever every everyone everything example far feel find fine first follow get give go good great guess half happen
-    hard hello help hey hi hope hour idea instead interesting keep kind know last late later least leave less let like
-    little long look lot love make many matter may maybe mean minute moment month morning move need never new next nice
-    night note nothing now number often oh ok okay old one open part people place plan please point possible pretty
-    probably put question quick quite rather read ready real really reason remember right say second see seem send set
-    short show since small someone something sometimes soon sorry sound start still stop sure take talk tell thank
-    thing think though three time today together tomorrow tonight try turn two understand use usually wait want way
-    week well whole without wonder word work would write wrong yeah year yes yesterday yet
-    今天 明天 昨天 现在 时候 时间 可以 可能 需要 应该 知道 觉得 喜欢 谢谢 你好 好的 一下 一个 一些 一点 一起
-    一直 已经 因为 所以 但是 如果 怎么 问题 事情 东西 比较 非常 真的 还是 开始 之后 之前
-    最近 每天 晚上 早上 记得 告诉 帮我 看看 试试
-"""
+Form = frozenset[int]
+"""The search terms that a text has if it holds one spelling of a word."""
+Mark = frozenset[Form]
+"""All the spellings of a word."""
+
+RARE = 3.8
+RAREST_WORDS = 3
+"""Of the other uncommon words, only a message's rarest few tell: a long one shares some with any reply."""
+NAME_WITHOUT_CAPITALS = 5.6
+"""Arabic, Hebrew and the scripts of India do not show a name, so each word rarer than this is taken for one."""
+COMMON_WITHOUT_CAPITALS = 6.3
+NAME_WITHOUT_SPACES = 4.7
+_LETTERS_IN_A_RUN = 5
+"""Thai and its neighbours have no word list here, so each run of this many letters counts as a word."""
+
+_HAN, _KATAKANA, _HANGUL = "\u3005\u3400-\u9fff\uf900-\ufaff", "\u30a1-\u30fa\u30fc", "\uac00-\ud7a3"
+_THAI = "\u0e01-\u0eff\u0f40-\u0fbc\u1000-\u1049\u1780-\u17d3"
+_VOWEL_SIGNS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # \w leaves them out
+_LETTER = rf"(?:[^\W_{_HAN}\u3041-\u30ff{_HANGUL}{_THAI}]|[{_VOWEL_SIGNS}])"
+_TOKEN = re.compile(
+    rf"(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]{{2,}})|(?P<hangul>[{_HANGUL}]{{2,}})|(?P<thai>[{_THAI}]+)"
+    rf"|(?P<spaced>{_LETTER}++(?:(?:[-_./:@]++|(?<=\d)[, ](?=\d\d\d)){_LETTER}++)*+)"
+)
+_WORD = re.compile(rf"{_LETTER}+")
+_CALENDAR = {name.casefold() for name in (*calendar.day_name, *calendar.month_name)}
+"""They have capitals, but belong to nobody."""
+_PREFIXES = {"ARABIC": ("و", "ل", "ب", "ف", "ول"), "HEBREW": ("ו", "ל", "ב", "מ", "ש", "ה")}
 
 
-@cache
-def _everyday() -> set[int]:
-    return terms.hashes(_EVERYDAY)
+class Trait(IntFlag):
+    """How a text writes a word."""
+
+    UNCOMMON = auto()
+    NAME = auto()
+    """A name beyond doubt, a number or an id."""
+    NUMBER = auto()
+    CAPITAL = auto()
+    PROPER = auto()
+    """It has a capital where an ordinary word would not, or is known to be a name."""
+    SMALL = auto()
 
 
-class Marks:
-    """Of a short message, one rare word is enough; or of its everyday words two, if they are half of all.
+class Word(NamedTuple):
+    mark: Mark
+    traits: Trait
+    span: Span
+    frequency: float = 0
 
-    A long one shares some word with nearly any reply. It takes one of its names or numbers, or several rare words.
+
+def is_name(said: Trait, repeated: Trait) -> bool:
+    """Whether a word is a name, given how the erased message and the reply write it."""
+    if Trait.NAME in said:
+        return Trait.NUMBER not in said or Trait.NUMBER in repeated
+    if Trait.CAPITAL not in repeated:
+        return False
+    if Trait.SMALL in said and Trait.PROPER not in said:  # someone who types no capitals
+        return Trait.PROPER in repeated and Trait.SMALL not in repeated and Trait.UNCOMMON in said
+    return Trait.CAPITAL in said and Trait.PROPER in said | repeated
+
+
+def is_in(mark: Mark, held: set[int]) -> bool:
+    return any(form <= held for form in mark)
+
+
+class Reader:
+    """Finds the words of texts. It remembers those that it has met, so keep one for no longer than an erasure.
+
+    It loads a language's word list when it first meets that language, so use it in a thread.
     """
 
-    def __init__(self, texts: Iterable[str], rare: Set[int]) -> None:
-        self._telling: set[int] = set()
-        self._needed: list[float] = []
-        self._holders: dict[int, list[int]] = defaultdict(list)
-        for number, text in enumerate(texts):
-            held = terms.hashes(text)
-            uncommon = (held & rare) - _everyday()
-            if len(text.encode(errors="replace")) <= SHORT_BYTES:
-                self._telling |= uncommon
-                weak, needed = (held & rare) - uncommon, max(2, len(held) / 2)
-            else:
-                self._telling |= uncommon & terms.hashes(" ".join(_NAME_OR_NUMBER.findall(text)))
-                weak, needed = uncommon, SEVERAL
-            self._needed.append(needed)
-            for term in weak:
-                self._holders[term].append(number)
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], Word] = {}
 
-    def found_in(self, candidates: Mapping[MessageId, bytes]) -> set[MessageId]:
-        """The candidates come with their stored terms."""
-        return {reply_id for reply_id, blob in candidates.items() if self._are_in(terms.decode(blob))}
+    def words(self, text: str) -> list[Word]:
+        found = list(self._words(text))
+        middling = sorted({w.frequency for w in found if w.traits & Trait.UNCOMMON and w.frequency >= RARE})
+        rare = len({word.mark for word in found if word.traits & Trait.UNCOMMON and word.frequency < RARE})
+        limit = [RARE, *middling][min(len(middling), max(1, RAREST_WORDS - rare))]
+        return [w if w.frequency <= limit else w._replace(traits=w.traits & ~Trait.UNCOMMON) for w in found]
 
-    def _are_in(self, held: set[int]) -> bool:
-        if not held.isdisjoint(self._telling):
-            return True
-        shared = Counter(number for term in held & self._holders.keys() for number in self._holders[term])
-        return any(count >= self._needed[number] for number, count in shared.items())
+    def _words(self, text: str) -> Iterator[Word]:
+        languages = languages_of(_WORD.findall(text[:2000]))
+        for start, end in sentences(text):
+            for token in _TOKEN.finditer(text, start, end):
+                if token.lastgroup != "spaced":
+                    yield from _unspaced(token)
+                    continue
+                yield from _id(token)
+                for part in _WORD.finditer(text, *token.span()):
+                    key = part[0], languages.get(script_of(part[0]), "")
+                    mark, traits, _, frequency = self._known.get(key) or self._known.setdefault(key, _plain(*key))
+                    if mark and traits & Trait.CAPITAL and part[0][1].islower() and _is_proper(part, start):
+                        traits |= Trait.PROPER
+                    if mark:
+                        yield Word(mark, traits, part.span(), frequency)
 
 
-async def rare_terms(recall: Recall, erased: Sequence[Message]) -> set[int]:
-    """Their terms that people have hardly used otherwise, in each one's own space."""
-    by_space: dict[SpaceId, list[Message]] = defaultdict(list)
-    for message in erased:
-        by_space[message.space_id].append(message)
-    return {term for space_id, held in by_space.items() for term in await recall.distinctive(space_id, held)}
+def _plain(word: str, language: str) -> Word:
+    if len(word) < 2 or any(map(str.isdigit, word)):
+        return Word(frozenset(), Trait(0), (0, 0))
+    if word.lower() == word.upper():
+        prefixes = _PREFIXES.get(script_of(word), ())
+        bases = [word, *(word.removeprefix(prefix) for prefix in prefixes if len(word) > 3)]
+        frequency, base = max((frequency_of(base, language), base) for base in bases)
+        traits = _traits(frequency, NAME_WITHOUT_CAPITALS, COMMON_WITHOUT_CAPITALS)
+        return Word(_mark(word, base, *(prefix + base for prefix in prefixes)), traits, (0, 0))
+    frequency = max(frequency_of(word, language), frequency_of(word, "en"))
+    traits = _traits(frequency, RAREST_LISTED, COMMON)
+    if word.casefold() not in _CALENDAR:
+        traits |= Trait.CAPITAL if word[0].isupper() else Trait.SMALL
+    if Trait.CAPITAL in traits and is_like_a_name(word, language):
+        traits |= Trait.PROPER
+    # The search terms have no й, without which the stemmer misses this ending of a name.
+    declined = [word[:-1] + "ой"] if word[0].isupper() and word.endswith("а") else []
+    return Word(_mark(word, *declined), traits, (0, 0), frequency)
+
+
+def _traits(frequency: float, name_below: float, common_from: float) -> Trait:
+    return Trait(Trait.NAME * (frequency < name_below) | Trait.UNCOMMON * (frequency < common_from))
+
+
+def _is_proper(word: re.Match[str], start: int) -> bool:
+    """Not at the start of its sentence or after a colon, and not in a heading, where all words have capitals."""
+    text, at = word.string, word.start()
+    before = text[max(start, at - 40) : at].rstrip(" *_\"'“‘«([")
+    if not before or before[-1] in ":|" or text[max(0, start - 2) : start] == "# ":
+        return False
+    return not (text.startswith("**", start) and text.find("**", start + 2, at) < 0)
+
+
+def _id(token: re.Match[str]) -> Iterator[Word]:
+    """A number or an id counts whole, however it is punctuated, and by each part that is long enough to tell."""
+    written = token[0]
+    if written.isalpha():
+        return
+    plain = "".join(str(unicodedata.digit(c, c)) for c in written)
+    bare = re.sub(r"[\W_]", "", plain)
+    if not re.search(r"\d", bare):
+        if "@" in written or "://" in written:
+            yield Word(_mark(written), Trait.NAME, token.span())
+        return
+    traits = Trait.NAME | Trait.NUMBER
+    if len(bare) > 1:
+        others = [bare] if len(bare) > 3 and ":" not in written else []  # 9:00 is not 900
+        others += [f"{int(bare):,}"] if others and bare.isdecimal() and len(bare) < 16 else []
+        yield Word(_mark(written, plain, *others), traits, token.span())
+    if not re.fullmatch(r"[\d,]+", plain):
+        for part in re.findall(r"\d{3,}|(?<![\d.,:/-])\d\d(?![\d.,:/-])", plain):
+            if part.strip("0"):
+                yield Word(_mark(part), traits, token.span())
+
+
+def _unspaced(token: re.Match[str]) -> Iterator[Word]:
+    run, at = token[0], token.start()
+    if token.lastgroup == "han":
+        import rjieba  # its dictionary takes 40 MB
+
+        for word, tag in rjieba.tag(run):
+            frequency = max(frequency_of(word, "zh"), frequency_of(word, "ja"))
+            span = (at, at := at + len(word))
+            if tag.startswith(("nr", "ns", "nt")) and frequency < NAME_WITHOUT_SPACES:
+                # By pairs, since a name is often said without its family name.
+                pieces = [word] if frequency else map("".join, pairwise(word))
+                yield from (Word(_mark(piece), Trait.NAME, span) for piece in pieces if len(piece) > 1)
+            elif len(word) > 1:
+                yield Word(_mark(word), _traits(frequency, 0, COMMON), span, frequency)
+    elif token.lastgroup == "thai":
+        for start in range(len(run) - _LETTERS_IN_A_RUN + 1):
+            span = (at + start, at + start + _LETTERS_IN_A_RUN)
+            yield Word(_mark(run[start : start + _LETTERS_IN_A_RUN]), Trait.NAME, span)
+    else:
+        language = "ko" if token.lastgroup == "hangul" else "ja"
+        if language == "ko":  # particles and endings follow the word without a space
+            run = next((run[:n] for n in range(len(run), 1, -1) if frequency_of(run[:n], language)), run[:3])
+        frequency = frequency_of(run, language)
+        shortened = [run[:2], run[1:]] if language == "ko" and not frequency and len(run) == 3 else []
+        yield Word(_mark(run, *shortened), _traits(frequency, NAME_WITHOUT_SPACES, COMMON), token.span())
+
+
+def _mark(*spellings: str) -> Mark:
+    return frozenset(filter(None, (frozenset(terms.hashes(spelling)) for spelling in spellings)))

@@ -2,12 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
+from bot.language import _
+from bot.memory.learning import stated_in
 from bot.recall import terms
 from storage import erasure, messages
 from storage.connection import Reader
-from storage.records import AccountId, Message, MessageId, SessionId
+from storage.records import AccountId, Fact, Message, MessageId, SessionId
 
 _PAGE = 2000
 _UNSPACED = "\u0e00-\u19ff\u2e80-\ud7ff"
@@ -50,3 +52,21 @@ async def find_words(
             wanted.among, await erasure.texts_and_terms(db, candidates[start : start + _PAGE])
         )
     return await messages.by_ids(db, found)
+
+
+async def statements_of(db: Reader, facts: Sequence[Fact]) -> list[Message]:
+    sources = await messages.by_ids(db, [message_id for fact in facts for message_id in fact.message_ids])
+    return list({message.id: message for fact in facts for message in stated_in(fact, sources)}.values())
+
+
+async def statements_about(db: Reader, words: str, facts: Iterable[Fact]) -> list[Message]:
+    """Of the facts that have the words in their text or their topic: "address" finds "I live at 4 Mill Lane"."""
+    matches = Words(words).are_in
+    return await statements_of(db, [fact for fact in facts if matches(fact.claim.text) or matches(fact.claim.topic)])
+
+
+async def descriptions(db: Reader, found: Collection[Message]) -> dict[MessageId, str]:
+    """What to show for each in a list: its text, or else what its picture, voice note or file held."""
+    attached = await messages.attached(db, [message.id for message in found if not message.text.strip()])
+    held = {piece.parent_id: piece.text for piece in reversed(attached)}
+    return {m.id: m.text.strip() or held.get(m.id) or _("(a picture, voice note or file)") for m in found}

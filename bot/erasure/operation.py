@@ -1,220 +1,298 @@
-"""The one operation that forgets: a single transaction in storage, and then this process's RAM."""
+"""Carries out an erasure: in storage, in transactions short enough for other chats to go on, and then in RAM."""
 
 import asyncio
+import json
 import logging
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 
 from bot import spending, work
 from bot.core import Core
-from bot.erasure import tracing
-from bot.erasure.echoes import Echoes
+from bot.erasure.echoes import Cut, Echoes
+from bot.erasure.plan import Plan, Receipt, Selection, lost_facts, pages, plan, summaries_over
+from bot.erasure.trails import Carrier
+from bot.errors import OperatorError
 from bot.inflight import Holdings
 from bot.recall import terms
-from storage import erasure, facts, jobs, messages, mirror, reminders, replies, sessions, summaries, tombstones, usage
-from storage.connection import Reader, Transaction
-from storage.errors import StorageError
-from storage.records import (
-    END_OF_TIME,
-    AccountId,
-    FactId,
-    Kind,
-    Layer,
-    Message,
-    MessageId,
-    Mining,
-    SessionId,
-    SummaryId,
+from storage import (
+    erasure,
+    facts,
+    jobs,
+    messages,
+    meta,
+    mirror,
+    reminders,
+    sessions,
+    summaries,
+    tombstones,
+    trails,
+    usage,
 )
-from storage.tombstones import Tombstone
+from storage.connection import Transaction
+from storage.errors import StorageError
+from storage.records import END_OF_TIME, FactId, Kind, Message, MessageId, Mining, SessionId, SpaceId, SummaryId
+from storage.tombstones import CUT_KEY, Tombstone
 
 REPLAYABLE = 1000
 """A wipe's newest messages get tombstones of their own, since a platform may deliver those again."""
+MESSAGES_AT_ONCE = 100
+_PAUSE_SECONDS = 0.01
+"""Between two transactions, so that another process gets its turn to write."""
+_DELAY_SECONDS = 600
+"""How long a large erasure has to finish by itself. Its summaries wait, or they would be made from what is to go."""
+_UNFINISHED = "unfinished_erasure:{}"
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
-    message_ids: Collection[MessageId] = ()
-    spans: Sequence[Tombstone] = ()
-    fact_ids: Collection[FactId] = ()
-    """Facts to delete, and not to learn again from the messages that stay."""
-    account_ids: Collection[AccountId] = ()
-    """Accounts whose name, choices and traces go too."""
-    expired: bool = False
-    """Past their retention. That keeps them out of a restore or an import too, so they need no tombstones."""
-
-
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    messages: int = 0
-    replies: int = 0
-    facts: int = 0
-    summaries: int = 0
-    reminders: int = 0
-
-
-@dataclass(slots=True)
-class _Removal:
-    """What one transaction took away."""
-
-    erased: dict[MessageId, Message] = field(default_factory=dict)
-    changed: list[Message] = field(default_factory=list)
-    """Messages that stay, but whose old text or whose part in recall and summaries is gone."""
-    fact_ids: set[FactId] = field(default_factory=set)
-    summaries: dict[SummaryId, SessionId] = field(default_factory=dict)
-    reminders: int = 0
-
-    @property
-    def touched(self) -> list[Message]:
-        return [*self.erased.values(), *self.changed]
-
-
-def wipe(
-    *,
-    space: str | None = None,
-    session: str | None = None,
-    account: str | None = None,
-    since: int = 0,
-    until: int | None = None,
-) -> Tombstone:
-    """A span for a Selection, by keys. Its end is left open, since a platform's clock may be ahead of ours."""
-    return Tombstone(space, session, account, None, since, END_OF_TIME if until is None else until)
-
-
-async def resolve(db: Reader, selection: Selection) -> list[Message]:
-    """The selected messages with their files and replies, but without echoes."""
-    found = {message.id: message for message in await messages.by_ids(db, selection.message_ids)}
-    for span in selection.spans:
-        found |= {message.id: message for message in await erasure.matching(db, span)}
-    return list((found | {message.id: message for message in await erasure.attached_to(db, found)}).values())
+class OutdatedPreviewError(Exception):
+    """More would be cut than the preview said, since something else was erased meanwhile. Nothing was changed."""
 
 
 async def erase(core: Core, *, selection: Selection) -> Receipt:
     """The caller has checked the asker's rights. The files are scrubbed shortly after, by a job."""
-    first_look = await resolve(core.db, selection)
-    chosen = [m for m in first_look if m.kind is not Kind.REPLY or m.id in selection.message_ids]
-    echoes = await Echoes.of(core, chosen, by_meaning=not selection.expired)
-    async with core.db.transaction() as tx:
-        removal = _Removal({message.id: message for message in await resolve(tx, selection)})
-        selected = list(removal.erased.values())
-        answers = [r for r, layers in (await tracing.readers(tx, selected)).items() if Layer.QUESTION in layers]
-        repeating = await (echoes.with_a_trail if selection.expired else echoes.among_all)(tx, selected)
-        removal.erased |= {m.id: m for m in await messages.by_ids(tx, {*answers, *repeating})}
-        await _delete_facts(tx, removal, selection.fact_ids)
-        if not selection.expired:
-            await _bury(tx, selection, selected, removal, int(core.clock.now()))
-        await _remove(tx, core, removal, hinted_at=() if selection.expired else selected)
-        if selection.spans:
-            await erasure.clear_empty_titles(tx, {message.session_id for message in selected})
-        if selection.account_ids:
-            await erasure.clear_profiles(tx, selection.account_ids)
-            await usage.detach(tx, selection.account_ids, spending.month_start(core).isoformat())
-        if removal.erased or removal.fact_ids or selection.account_ids:
-            await jobs.request(tx, work.SCRUB, 0, core.clock.now())
-        _clear_ram(core, removal)
-    for account_id in selection.account_ids:
-        core.unrecorded.end(account_id)
-    return await _finish(core, removal)
+    planned = await plan(core, selection)
+    if any(selection.is_cleared(cut.message.id) for cut in planned.cuts):
+        raise OutdatedPreviewError
+    return await _Operation(core, planned).run()
+
+
+async def finish(core: Core, number: int) -> None:
+    """The job that takes up a large erasure after a stop or a crash."""
+    if noted := json.loads(await meta.get(core.db, _UNFINISHED.format(number)) or "{}"):
+        selection = Selection(**noted | {"spans": [Tombstone(*span) for span in noted["spans"]]})
+        await _Operation(core, await plan(core, selection), number=number).run()
 
 
 async def reapply(core: Core, buried: Sequence[Tombstone]) -> Receipt:
     """Erases again, in a restored database, what was erased since its backup."""
+    if buried:
+        await load_embedder(core)
     return await erase(core, selection=Selection(spans=buried))
 
 
 async def revise(core: Core, message: Message, text: str) -> None:
-    """An edit forgets the old text and all that was made from it. A reply stays unless it repeats what was removed."""
-    echoes = await Echoes.of(core, [message], kept=text, by_meaning=False)
-    async with core.db.transaction() as tx:
-        if not await messages.by_ids(tx, [message.id]):
-            return
-        repeating = await messages.by_ids(tx, await echoes.among_all(tx, [message]))
-        removal = _Removal({reply.id: reply for reply in repeating}, [message])
-        await tombstones.add(tx, await erasure.tombstones_for(tx, removal.erased.values()))
-        await messages.rewrite(tx, message, text, terms.encode(text))
-        await jobs.request(tx, work.EMBED, 0, core.clock.now())
-        await _remove(tx, core, removal, hinted_at=[message] if repeating else ())  # else it was likely a typo
-        if message.text not in text:
-            await jobs.request(tx, work.SCRUB, 0, core.clock.now())
-        _clear_ram(core, removal)
-    await _finish(core, removal)
+    """An edit forgets the old text. Its reply stays, and is cut like any other where it repeats what was removed."""
+    horizon, secret = await erasure.horizon(core.db), Carrier.secret(message)
+    has_lost_words = not terms.decode(secret.terms) <= terms.hashes(text)
+    echoes = Echoes(core, [secret] if has_lost_words else [], [message.id], kept=text)
+    lost = await lost_facts(core.db, [message.id], (), {message.id: text})
+    sources = await messages.by_ids(core.db, [n for fact in lost if fact.claim.pinned for n in fact.message_ids])
+    jottings = [source.id for source in sources if source.kind is Kind.JOTTING]
+    cuts = [cut for cut in await echoes.find() if cut.message.id not in jottings]
+    await _Operation(core, Plan(Selection(), horizon, echoes, jottings, cuts), edits={message.id: text}).run()
 
 
 async def discard(core: Core, reply: Message) -> None:
     """Removes a reply that another has replaced. It was no secret, so other replies may go on repeating it."""
-    removal = _Removal({reply.id: reply})
-    async with core.db.transaction() as tx:
-        await tombstones.add(tx, await erasure.tombstones_for(tx, [reply]))
-        await _remove(tx, core, removal, hinted_at=())
-    await _finish(core, removal)
+    await _Operation(core, Plan(Selection(), END_OF_TIME, Echoes(core, [], []), [reply.id])).run()
 
 
-async def _delete_facts(tx: Transaction, removal: _Removal, fact_ids: Collection[FactId]) -> None:
-    for fact in await facts.by_ids(tx, fact_ids):
-        removal.fact_ids.add(fact.id)
-        sources = await messages.by_ids(tx, fact.message_ids)
-        await messages.set_mining(tx, [m.id for m in sources if m.account_id == fact.account_id], Mining.VETOED)
-
-
-async def _bury(
-    tx: Transaction, selection: Selection, selected: Sequence[Message], removal: _Removal, now: int
-) -> None:
-    """A span stands for the people's messages in it. The bot's can lie outside it, so each gets its own tombstone."""
-    by_age = sorted(selected, key=lambda message: message.sent_at)
-    spanned = {
-        m.id for m in by_age[:-REPLAYABLE] if selection.spans and m.account_id and m.id not in selection.message_ids
-    }
-    singles = await erasure.tombstones_for(tx, [m for m in removal.erased.values() if m.id not in spanned])
-    spans = [replace(span, last_at=min(span.last_at, now)) for span in selection.spans]
-    await tombstones.add(tx, dict.fromkeys([*spans, *singles]))
-
-
-async def _remove(tx: Transaction, core: Core, removal: _Removal, *, hinted_at: Collection[Message]) -> None:
-    """Removes the messages and what was derived from them, and asks for it to be made again from what remains."""
-    gone = removal.touched
-    if not (gone or removal.fact_ids):
-        return
-    derived = await facts.made_from(tx, [message.id for message in gone])
-    removal.fact_ids.update(fact.id for fact in derived)
-    await facts.remove(tx, removal.fact_ids)
-    await messages.set_mining(tx, {source for fact in derived for source in fact.message_ids}, Mining.DUE)
-    removal.reminders = await reminders.remove_made_by(tx, list(removal.erased))
-
-    readers = await tracing.readers(tx, hinted_at)
-    hinting = [
-        reply for reply in await messages.by_ids(tx, readers.keys() - removal.erased.keys()) if not reply.tainted
-    ]
-    await replies.taint(tx, [reply.id for reply in hinting])
-    removal.changed += hinting
-    # A fact may have been in every prompt for years. Only the talk right after a message is summarised again.
-    nearby = [reply for reply in hinting if Layer.WINDOW in readers[reply.id]]
-    removal.summaries = await tracing.summaries_over(tx, [*gone, *nearby])
-    await erasure.delete(tx, removal.erased.values())
-    await summaries.unwrite(tx, removal.summaries)
-    await erasure.outdate_indexes(tx, {message.space_id for message in removal.touched})
-
-    now = core.clock.now()
-    for session_id in set(removal.summaries.values()):
-        await jobs.request(tx, work.SUMMARISE, session_id, now)
-
-
-def _clear_ram(core: Core, removal: _Removal) -> None:
-    space_ids = {message.space_id for message in removal.touched}
-    core.in_flight.spoil(Holdings({m.id for m in removal.touched}, removal.summaries.keys(), removal.fact_ids))
-    core.recall.drop(space_ids)
-    core.unrecorded.spoil(space_ids)
-
-
-async def _finish(core: Core, removal: _Removal) -> Receipt:
-    _clear_ram(core, removal)  # again, for whatever started and read just before the commit
-    core.work_due.set()
+async def load_embedder(core: Core) -> None:
+    """For a process that would otherwise erase without it, and miss the replies that use other words."""
     try:
-        await mirror.sync(core.db, core.settings.database_url)
-    except StorageError as error:
-        log.error("The tombstones are stored, but not yet mirrored: %s", error)
-    places = await sessions.by_ids(core.db, {message.session_id for message in removal.touched})
-    await asyncio.gather(*(p.erased(s.key) for s in places if (p := core.platforms.get(s.key.partition(":")[0]))))
-    bots = sum(message.account_id is None for message in removal.erased.values())
-    return Receipt(len(removal.erased) - bots, bots, len(removal.fact_ids), len(removal.summaries), removal.reminders)
+        await core.recall.start(wait=True)
+    except OperatorError as error:
+        log.warning("Echoes of forgotten messages are found by their words alone. %s", error)
+
+
+@dataclass(slots=True)
+class _Changes:
+    """What has been committed so far."""
+
+    messages: int = 0
+    replies: int = 0
+    reminders: int = 0
+    cut_ids: set[MessageId] = field(default_factory=set)
+    fact_ids: set[FactId] = field(default_factory=set)
+    summaries: dict[SummaryId, SessionId] = field(default_factory=dict)
+    session_ids: set[SessionId] = field(default_factory=set)
+    space_ids: set[SpaceId] = field(default_factory=set)
+
+
+class _Operation:
+    """A small erasure is one transaction. A large one cuts first, so a crash leaves no echo of a deleted message."""
+
+    def __init__(
+        self, core: Core, planned: Plan, edits: Mapping[MessageId, str] | None = None, number: int = 0
+    ) -> None:
+        self._number = number
+        self._core = core
+        self._plan = planned
+        self._selection = planned.selection
+        self._edits = edits or {}
+        self._changes = _Changes()
+        self._spans: list[Tombstone] = []
+        self._spans_end = 0
+        self._look_again_after = planned.horizon
+
+    async def run(self) -> Receipt:
+        core, planned, changes = self._core, self._plan, self._changes
+        # The newest go first, so that no reply outlives its question.
+        steps: list[Cut | MessageId] = [*planned.cuts, *reversed(planned.deleted)]
+        *earlier, last = list(pages(steps, MESSAGES_AT_ONCE)) or [[]]
+        self._spans = [await self._closed(span) for span in self._selection.spans]
+        self._spans_end = min((span.last_at for span in self._spans if not span.platform_id), default=0)
+        if earlier and (self._selection.spans or self._selection.message_ids):
+            await self._note_begun()
+        for step in earlier:
+            await self._commit(step, is_last=False)
+            await asyncio.sleep(_PAUSE_SECONDS)
+        await self._commit(last, is_last=True)
+        if self._look_again_after < await erasure.horizon(core.db):  # a reply was stored or cut meanwhile
+            for late in pages(await planned.echoes.find(self._look_again_after), MESSAGES_AT_ONCE):
+                await self._commit(late, is_last=False, is_late=True)
+        await self._tell_others()
+        counts = (len(changes.fact_ids), len(changes.summaries), changes.reminders, len(changes.cut_ids))
+        return Receipt(changes.messages, changes.replies, *counts)
+
+    async def _note_begun(self) -> None:
+        """So that the worker finishes it if this process does not."""
+        core, selection = self._core, self._selection
+        self._number = self._number or secrets.randbits(48)
+        chosen = {name: list(getattr(selection, name)) for name in ("message_ids", "fact_ids", "account_ids")}
+        rest = {"spans": [*map(astuple, selection.spans)], "expired": selection.expired}
+        noted = json.dumps({**chosen, **rest, "horizon": min(selection.horizon, self._plan.horizon)})
+        async with core.db.transaction() as tx:
+            await meta.put(tx, _UNFINISHED.format(self._number), noted)
+            await jobs.request(tx, work.FINISH_ERASURE, self._number, core.clock.now() + _DELAY_SECONDS)
+
+    async def _closed(self, span: Tombstone) -> Tombstone:
+        """As a tombstone, a span ends before anything that it spares, or a restore would take that."""
+        spared = await erasure.arrived_since(self._core.db, span, min(self._selection.horizon, self._plan.horizon))
+        ends = (span.last_at, int(self._core.clock.now()), *(sent_at - 1 for sent_at in spared.values()))
+        return replace(span, last_at=min(ends))
+
+    async def _commit(self, step: Sequence[Cut | MessageId], *, is_last: bool, is_late: bool = False) -> None:
+        core, holdings, counts = self._core, Holdings(), dict[SpaceId, int]()
+        try:
+            async with core.db.transaction() as tx:
+                deleted, rewritten = await self._as_stored(tx, step, is_last=is_last)
+                touched = [*deleted, *rewritten]
+                fact_ids = await self._delete_chosen_facts(tx) if is_last else set()
+                fact_ids |= await self._delete_derived_facts(tx, deleted, rewritten)
+                stale = await summaries_over(tx, [(message.session_id, message.position) for message in touched])
+                await self._change_messages(tx, deleted, rewritten)
+                await summaries.unwrite(tx, stale)
+                self._changes.fact_ids |= fact_ids
+                self._changes.summaries |= stale
+                self._changes.session_ids.update(message.session_id for message in touched)
+                if is_last:
+                    await self._conclude(tx)
+                if touched or fact_ids or self._selection.account_ids:
+                    await self._request_jobs(tx, bool(rewritten), is_due=is_last or is_late)
+                counts = await erasure.count_one_more(tx, {message.space_id for message in touched})
+                for space_id, erasures in counts.items():
+                    core.recall.indexes.announce(space_id, erasures, [m.id for m in touched if m.space_id == space_id])
+                core.unrecorded.announce(counts)
+                core.in_flight.spoil(holdings := Holdings({m.id for m in touched}, stale.keys(), fact_ids))
+        except BaseException:
+            core.recall.indexes.drop(counts)
+            raise
+        core.in_flight.spoil(holdings)  # again, for whatever started and read just before the commit
+        self._changes.space_ids.update(counts)
+
+    async def _as_stored(
+        self, tx: Transaction, step: Sequence[Cut | MessageId], *, is_last: bool
+    ) -> tuple[list[Message], dict[Message, str]]:
+        """The messages to delete, and those to rewrite with their new texts. Either may have changed since the plan."""
+        cuts = {each.message.id: each for each in step if isinstance(each, Cut)}
+        ids = [each for each in step if not isinstance(each, Cut)]
+        deleted = await messages.by_ids(tx, {*ids, *await erasure.attached_to(tx, ids)}) if ids else []
+        edits, rewritten = self._edits if is_last else {}, {}
+        for message in await messages.by_ids(tx, [*cuts, *edits]) if cuts or edits else ():
+            if message.id in edits:
+                rewritten[message] = edits[message.id]
+            elif message.text == cuts[message.id].message.text:
+                rewritten[message] = cuts[message.id].remainder
+                self._changes.cut_ids.add(message.id)
+            else:
+                self._look_again_after = min(self._look_again_after, message.id - 1)
+        return deleted, rewritten
+
+    async def _delete_chosen_facts(self, tx: Transaction) -> set[FactId]:
+        chosen = await facts.by_ids(tx, self._selection.fact_ids) if self._selection.fact_ids else []
+        for fact in chosen:
+            sources = await messages.by_ids(tx, fact.message_ids)
+            await messages.set_mining(tx, [m.id for m in sources if m.account_id == fact.account_id], Mining.VETOED)
+            await facts.remove(tx, [fact.id])
+        return {fact.id for fact in chosen}
+
+    async def _delete_derived_facts(
+        self, tx: Transaction, deleted: Collection[Message], rewritten: Mapping[Message, str]
+    ) -> set[FactId]:
+        """They are learned again from the messages that stay."""
+        deleted_ids, texts = {message.id for message in deleted}, {m.id: text for m, text in rewritten.items()}
+        if lost := await lost_facts(tx, [*deleted_ids, *texts], deleted_ids, texts):
+            await facts.remove(tx, [fact.id for fact in lost])
+            await messages.set_mining(tx, {source for fact in lost for source in fact.message_ids}, Mining.DUE)
+        await facts.drop_sources(tx, deleted_ids)
+        return {fact.id for fact in lost}
+
+    async def _change_messages(
+        self, tx: Transaction, deleted: Sequence[Message], rewritten: Mapping[Message, str]
+    ) -> None:
+        await trails.keep(tx, [message.id for message in (*deleted, *rewritten) if message.kind is Kind.REPLY])
+        if not self._selection.expired:
+            cut = await erasure.tombstones_for(tx, [message for message in rewritten if message.account_id is None])
+            await tombstones.add(tx, [replace(stone, account_key=CUT_KEY) for stone in cut])
+        for message, text in rewritten.items():
+            await messages.rewrite(tx, message, text, terms.encode(text))
+            if message.kind is Kind.JOTTING:
+                for fact in await facts.made_from(tx, [message.id]):
+                    await facts.set_text(tx, fact.id, text)
+                for reminder in await reminders.made_by(tx, [message.id]):
+                    await reminders.set_text(tx, reminder, text)
+        if not deleted:
+            return
+        if not self._selection.expired:
+            await tombstones.add(tx, await erasure.tombstones_for(tx, list(filter(self._needs_tombstone, deleted))))
+        self._changes.reminders += await reminders.remove_made_by(tx, [message.id for message in deleted])
+        self._changes.replies += sum(message.account_id is None for message in deleted)
+        self._changes.messages += sum(message.account_id is not None for message in deleted)
+        await erasure.delete(tx, deleted)
+
+    def _needs_tombstone(self, message: Message) -> bool:
+        """A span stands for the people's older messages in it. The bot's can lie outside it."""
+        is_replayable = message.id >= self._plan.deleted[max(0, len(self._plan.deleted) - REPLAYABLE)]
+        if message.account_id is None or is_replayable or message.id in self._selection.message_ids:
+            return True
+        return message.sent_at > self._spans_end
+
+    async def _conclude(self, tx: Transaction) -> None:
+        await tombstones.add(tx, dict.fromkeys(self._spans))
+        if self._number:
+            await meta.remove(tx, _UNFINISHED.format(self._number))
+        for session_id in self._changes.session_ids:
+            await trails.prune(tx, session_id)
+        if not self._selection.expired:
+            await erasure.clear_empty_titles(tx, self._changes.session_ids)
+        if account_ids := self._selection.account_ids:
+            await erasure.clear_profiles(tx, account_ids)
+            await usage.detach(tx, account_ids, spending.month_start(self._core).isoformat())
+
+    async def _request_jobs(self, tx: Transaction, has_new_text: bool, *, is_due: bool) -> None:
+        now = self._core.clock.now()
+        await jobs.request(tx, work.SCRUB, 0, now if is_due else now + _DELAY_SECONDS)
+        if has_new_text and self._core.recall.embeds:
+            await jobs.request(tx, work.EMBED, 0, now)
+        for session_id in set(self._changes.summaries.values()):
+            await jobs.request(tx, work.SUMMARISE, session_id, now if is_due else now + _DELAY_SECONDS)
+
+    async def _tell_others(self) -> None:
+        """Reaches the rest of this process's RAM, the mirror of the tombstones, and the adapters."""
+        core, space_ids = self._core, self._changes.space_ids
+        for account_id in self._selection.account_ids:
+            core.unrecorded.end(account_id)
+        await core.unrecorded.rewrite(space_ids, self._plan.echoes.in_private_mode)
+        if self._selection.account_ids:  # an index has its speakers' names
+            core.recall.indexes.drop(space_ids)
+        await core.recall.indexes.refresh(space_ids)
+        core.work_due.set()
+        try:
+            await mirror.sync(core.db, core.settings.database_url)
+        except StorageError as error:
+            log.error("The tombstones are stored, but not yet mirrored: %s", error)
+        places = await sessions.by_ids(core.db, self._changes.session_ids)
+        await asyncio.gather(*(p.erased(s.key) for s in places if (p := core.platforms.get(s.key.partition(":")[0]))))

@@ -1,34 +1,15 @@
-"""An erasure that waits for its asker's confirmation. It is stored as ids, and each account has at most one."""
+"""A proposal that waits for its asker's confirmation in chat. Each account has at most one."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict
 
 from bot.asker import Asker
-from bot.erasure.operation import Selection, wipe
+from bot.erasure.proposal import Proposal
 from bot.errors import RefusedError
 from bot.language import _
 from storage import listings
-from storage.records import AccountId, FactId, MessageId, SessionId
 
 MINUTES = 15
 _KIND = "preview"
-
-
-@dataclass(slots=True)
-class Proposal:
-    choices: list[MessageId] = field(default_factory=list)
-    """The messages that are listed, to be ticked or not."""
-    ticked: list[MessageId] = field(default_factory=list)
-    fixed: list[MessageId] = field(default_factory=list)
-    spans: list[dict[str, Any]] = field(default_factory=list)
-    """Arguments for `wipe`."""
-    fact_ids: list[FactId] = field(default_factory=list)
-    account_ids: list[AccountId] = field(default_factory=list)
-    as_admin_of: SessionId | None = None
-
-    def selection(self) -> Selection:
-        spans = [wipe(**span) for span in self.spans]
-        return Selection({*self.ticked, *self.fixed}, spans, self.fact_ids, self.account_ids)
 
 
 async def put(asker: Asker, proposal: Proposal) -> int:
@@ -50,8 +31,13 @@ async def withdraw(asker: Asker) -> None:
             await listings.discard(tx, account_id, _KIND)
 
 
-async def get(asker: Asker, preview_id: int | None) -> tuple[int, Proposal]:
+async def find(asker: Asker) -> tuple[int, Proposal] | None:
     found = await listings.current(asker.core.db, asker.account.id, _KIND, asker.core.clock.now())
+    return found and (found[0], Proposal(**found[1]))
+
+
+async def get(asker: Asker, preview_id: int | None) -> tuple[int, Proposal]:
+    found = await find(asker)
     if found is None or preview_id not in (None, found[0]):
         raise RefusedError(_("You have no such preview: it has expired, or it is someone else's. Start with /forget."))
-    return found[0], Proposal(**found[1])
+    return found

@@ -3,7 +3,8 @@
 from bot.chat import Chat
 from bot.clock import DAY_SECONDS
 from bot.core import Core
-from bot.erasure.operation import Selection, erase, wipe
+from bot.erasure.operation import erase
+from bot.erasure.plan import Selection, wipe
 from storage import erasure, people, sessions, spaces
 from storage.records import MessageId, SpaceId
 
@@ -17,6 +18,7 @@ async def erase_expired(core: Core) -> None:
     for session in await limited:
         before = now - Chat(core, session).retention_days * DAY_SECONDS
         expired.update(await erasure.expired(db, before, session_id=session.id))
+        expired.update(await erasure.misdated(db, before, now + DAY_SECONDS, session_id=session.id))
     for account in await people.with_retention(db):
         before = now - (account.retention_days or 0) * DAY_SECONDS
         expired.update(await erasure.expired_by(db, before, account_id=account.id))

@@ -8,7 +8,7 @@ from typing import TypeVar
 from bot.recall.index import EditedError, Index
 from storage import index_rows
 from storage.connection import Reader
-from storage.records import SpaceId
+from storage.records import MessageId, SpaceId
 
 T = TypeVar("T")
 
@@ -25,6 +25,8 @@ class _Entry:
     def __init__(self) -> None:
         self.lock = asyncio.Lock()
         self.counted_bytes = 0
+        self.announced: dict[tuple[SpaceId, int], Collection[MessageId]] = {}
+        """The messages that this process's erasures change, by the space and the count that each gives it."""
         self.reset("")
 
     def reset(self, model: str) -> None:
@@ -66,6 +68,20 @@ class Indexes:
                 self._count(key, entry)
             return await _run(len(entry.index) <= _INLINE_INDEX_ROWS, work, entry.index)
 
+    def announce(self, space_id: SpaceId, erasures: int, message_ids: Collection[MessageId]) -> None:
+        """Call it before the erasure is committed, and `drop` if that fails. Without it, the index is loaded anew."""
+        for key, entry in self._entries.items():
+            if space_id in key:
+                entry.announced[space_id, erasures] = message_ids
+
+    async def refresh(self, space_ids: Collection[SpaceId]) -> None:
+        """Takes what was erased out of RAM now. An index that is mostly empty slots by then is dropped."""
+        for key, entry in [(key, e) for key, e in self._entries.items() if not set(space_ids).isdisjoint(key)]:
+            if 2 * (entry.index.empty_slots + sum(map(len, entry.announced.values()))) > len(entry.index):
+                self.drop(key)
+            elif key in self._entries:
+                await self.read(key, entry.model, len)
+
     def drop(self, space_ids: Collection[SpaceId]) -> None:
         """An index that is loading meanwhile serves the reads that wait for it, and is not kept."""
         dropped = set(space_ids)
@@ -73,13 +89,13 @@ class Indexes:
             self._evict(key)
 
     async def _catch_up(self, entry: _Entry, space_ids: tuple[SpaceId, ...]) -> bool:
-        """False if something that the index holds was erased or edited."""
+        """False if another process erased or edited something."""
         added = 0
         for space_id in space_ids:
             while True:
                 cursor = entry.cursors.get(space_id, index_rows.START)
                 page = await index_rows.changed(self._db, space_id, cursor, entry.model, PAGE_ROWS)
-                if entry.erasures.setdefault(space_id, page.erasures) != page.erasures:
+                if not await _follow_erasures(entry, space_id, page.erasures):
                     return False
                 if page and not await _run(len(page) <= _INLINE_ROWS, _add, entry.index, page):
                     return False
@@ -110,6 +126,20 @@ class Indexes:
     def _evict(self, key: tuple[SpaceId, ...]) -> None:
         self.nbytes -= self._entries.pop(key).counted_bytes
         self._small.pop(key, None)
+
+
+async def _follow_erasures(entry: _Entry, space_id: SpaceId, erasures: int | None) -> bool:
+    """Empties the slots of what was erased or rewritten. False unless each erasure was announced."""
+    known = entry.erasures.setdefault(space_id, erasures)
+    if known == erasures:
+        return True
+    missed = [entry.announced.pop((space_id, n + 1), None) for n in range(known or 0, erasures or 0)]
+    if not missed or None in missed:
+        return False
+    entry.erasures[space_id] = erasures
+    message_ids = [message_id for changed in missed for message_id in changed or ()]
+    await _run(len(entry.index) <= _INLINE_INDEX_ROWS, entry.index.remove, message_ids)
+    return True
 
 
 def _add(index: Index, page: index_rows.Page) -> bool:

@@ -1,21 +1,23 @@
-"""Recall's front: search, the background work that makes vectors, and what erasure asks of the index."""
+"""Recall's front: search, and the background work that makes vectors."""
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import partial
+from typing import TypeVar
 
 from bot.errors import OperatorError
-from bot.recall import choice, echoes
+from bot.recall import choice
 from bot.recall.cache import Indexes
 from bot.recall.embedder import Embedder, EmbeddingError
+from bot.recall.index import Index
 from bot.recall.query import Hit, Query
 from bot.recall.question import read
 from bot.recall.search import Closeness, Search
 from bot.settings.schema import Settings
 from storage import index_rows, messages, meta
 from storage.connection import Database
-from storage.records import Audience, Message, MessageId, SpaceId
+from storage.records import Audience, SpaceId
 
 __all__ = ["MODEL_KEY", "Hit", "Query", "Recall"]
 
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 
 MODEL_KEY = "embedding_model"
 _RANKINGS = 3
+
+T = TypeVar("T")
 
 
 class Recall:
@@ -40,6 +44,11 @@ class Recall:
     def model_name(self) -> str | None:
         """None while the model loads, and without one."""
         return self._embedder.name if self._embedder else None
+
+    @property
+    def embedder(self) -> Embedder | None:
+        """None while the model loads, and without one."""
+        return self._embedder
 
     async def start(self, wait: bool) -> None:
         """Loads the model. Until it is there, searches use terms alone. Raises OperatorError for a bad setting."""
@@ -105,23 +114,8 @@ class Recall:
         name = self.model_name or await meta.get(self._db, MODEL_KEY) or "unknown"
         return await index_rows.count_without_vector(self._db, name)
 
-    def drop(self, space_ids: Collection[SpaceId]) -> None:
-        """Call it once an erasure is committed."""
-        self.indexes.drop(space_ids)
-
-    async def distinctive(self, space_id: SpaceId, erased: Sequence[Message]) -> set[int]:
-        """The hashes of the erased messages' terms that are rare in what people otherwise said in the space."""
-        return await self.indexes.read([space_id], self.model_name or "", partial(echoes.rare_terms, erased))
-
-    async def similar(self, erased: Sequence[Message], candidates: Sequence[MessageId]) -> set[MessageId]:
-        """The candidates that repeat the meaning of an erased message. Empty without a working model."""
-        if self._embedder is None or not erased or not candidates:
-            return set()
-        try:
-            return await echoes.same_meaning(self._db, self._embedder, erased, candidates)
-        except EmbeddingError as error:
-            log.warning("Echoes of forgotten messages are found by their words alone. %s", error)
-            return set()
+    async def on_index(self, space_ids: Collection[SpaceId], work: Callable[[Index], T]) -> T:
+        return await self.indexes.read(space_ids, self.model_name or "", work)
 
     async def _closeness_to(self, text: str) -> Closeness | None:
         if self._embedder is None or not text:

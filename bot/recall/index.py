@@ -1,7 +1,7 @@
 """The search index of some spaces, in RAM: a slot for each message, with its terms, vector and neighbours.
 
-It holds hashes and numbers, no message text, and it only proposes ids. It only grows: an erasure or an edit
-replaces the whole index.
+It holds hashes and numbers, no message text, and it only proposes ids. An erased message leaves an empty slot,
+which belongs to no session.
 """
 
 from collections.abc import Sequence
@@ -62,6 +62,7 @@ class Index:
         self._latest: dict[int, int] = {}
         self._highest_id = 0
         self._linked = 0
+        self.empty_slots = 0
 
     def __len__(self) -> int:
         return self._size
@@ -101,6 +102,18 @@ class Index:
         for account, name in {row.account_id: row.speaker for row in rows}.items():
             if account is not None:
                 self.names[account] = Name.of(name)
+
+    def remove(self, message_ids: Sequence[int]) -> None:
+        is_removed = among(self["id"], message_ids)
+        slots = np.flatnonzero(is_removed)
+        self.postings.remove(is_removed)
+        self._terms[ranges(self["first_term"][slots], self["term_count"][slots])[0]] = 0
+        self.vectors[slots] = 0
+        for column in ("id", "session", "account", "size", "term_count", "embedded"):
+            self[column][slots] = 0
+        self.empty_slots += len(slots)
+        self._link_all()
+        self._linked = self._size
 
     def settle(self) -> None:
         """Links the added messages to their neighbours: one by one if each is its session's latest, else all anew."""

@@ -33,6 +33,14 @@ class Postings:
             self._entries[: self._size].sort(kind="stable" if self._sorted else "quicksort")
             self._sorted = self._size
 
+    def remove(self, is_removed: NDArray[np.bool_]) -> None:
+        """`is_removed` has a value for each slot."""
+        entries = self._entries[: self._size]
+        is_kept = ~is_removed[entries.astype(np.uint32)]
+        kept = entries[is_kept]
+        self._sorted, self._size = int(is_kept[: self._sorted].sum()), len(kept)
+        entries[: self._size], entries[self._size :] = kept, 0
+
     def of(self, hashes: list[int]) -> tuple[Slots, Slots]:
         """Each entry for one of these hashes: the place of its hash in the list, and its slot."""
         head, tail = self._entries[: self._sorted], self._entries[self._sorted : self._size]

@@ -133,6 +133,10 @@ def _topic(folded: str) -> frozenset[str]:
     return frozenset(found) - _terms_of(_SMALL_TALK) - _terms_of(_ABOUT_TALK)
 
 
+def is_small_talk(text: str) -> bool:
+    return not _topic(terms.fold(text))
+
+
 def _is_glue(term: str) -> bool:
     """A pair of characters that reaches over a word's end, or is a Japanese ending."""
     return not STOP_CHARACTERS.isdisjoint(term) or bool(_HIRAGANA.search(term))

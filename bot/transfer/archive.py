@@ -133,6 +133,10 @@ class Overruled(Reference):
     spans: list[tuple[Count, Count]]
 
 
+class Trail(Reference):
+    sources: tuple[Source, ...]
+
+
 class Fact(Record):
     account: Key
     session: Key
@@ -174,6 +178,7 @@ SECTIONS: dict[type[Record], str] = {
     Appearance: "appearances",
     Message: "messages",
     Overruled: "overruled",
+    Trail: "trails",
     Summary: "summaries",
     Fact: "facts",
     AccessRule: "access_rules",

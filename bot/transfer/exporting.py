@@ -20,6 +20,7 @@ async def write_export(db: Reader, file: IO[str]) -> int:
         archive.Appearance: exporting.appearances(db),
         archive.Message: exporting.all_messages(db, last),
         archive.Overruled: exporting.overruled(db, last),
+        archive.Trail: exporting.trails(db, last),
         archive.Summary: exporting.summaries(db, last),
         archive.Fact: exporting.facts(db, last),
         archive.AccessRule: exporting.access_rules(db),

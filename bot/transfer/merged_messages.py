@@ -174,7 +174,9 @@ class MessageMerger:
         session, parent = merged.session, record.parent_position
         spans = [(self.merged(span.session), span.first_position, span.last_position) for span in record.sources]
         spans += [] if parent is None else [(merged, parent, parent)]
-        echo = any(other.erased.any_within(first, last) for other, first, last in spans)
+        echo = record.kind is not Kind.CORRECTION and any(
+            other.erased.any_within(first, last) for other, first, last in spans
+        )
         candidate = Candidate(session.space_key, (session.key,), record.account, next(iter(ids), None), record.sent_at)
         if self._graveyard.holds(candidate):
             skip: Skip | None = Skip.FORGOTTEN

@@ -26,6 +26,7 @@ from storage import (
     sessions,
     summaries,
     tombstones,
+    trails,
 )
 from storage.connection import Transaction
 from storage.records import Claim, Options
@@ -64,6 +65,7 @@ class _Merger:
         for batch in _batches(read(self._source, archive.Message)):
             await self._messages.store(batch)
             self._tick()
+        await self._each(archive.Trail, self._add_trail)
         await self._each(archive.Overruled, self._overrule)
         await self._each(archive.Summary, self._add_summary)
         await self._each(archive.Fact, self._add_fact)
@@ -140,6 +142,11 @@ class _Merger:
         space_id = await importing.find_space(tx, record.space)
         if account and space_id and not self._graveyard.has_wiped(account.key):
             await people.note_appearance(tx, account.id, space_id, record.first_at)
+
+    async def _add_trail(self, tx: Transaction, record: archive.Trail) -> None:
+        merged = self._messages.merged(record.session)
+        sources = [self._messages.merged(span.session).source(span) for span in record.sources]
+        await trails.add(tx, (merged.session.id, merged.position(record.position)), sources)
 
     async def _overrule(self, tx: Transaction, record: archive.Overruled) -> None:
         merged = self._messages.merged(record.session)

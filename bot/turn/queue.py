@@ -79,10 +79,10 @@ class Turns:
     async def resume(self) -> None:
         """Takes up the messages that a stopped or dead process left unanswered."""
         for session in await sessions.waiting_for_answers(self._core.db):
-            if session.id not in self._lanes:
-                waiting = await messages.unanswered(self._core.db, session.id)
-                for ask in await left_overs.asks_for(Chat(self._core, session), waiting):
-                    self.add(session.id, ask)
+            queued = {ask.message_id for ask in self.waiting(session.id)}
+            waiting = [m for m in await messages.unanswered(self._core.db, session.id) if m.id not in queued]
+            for ask in await left_overs.asks_for(Chat(self._core, session), waiting):
+                self.add(session.id, ask)
 
     def close(self) -> None:
         """Answers that are being written go on, and no other starts."""

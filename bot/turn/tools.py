@@ -18,14 +18,13 @@ from bot.erasure import proposals
 from bot.errors import RefusedError
 from bot.llm import ToolCall
 from bot.memory.learning import is_sensitive, supporting
-from bot.memory.prompt import UNSTORED, Prompt, Question
-from bot.memory.recalled import pack
+from bot.memory.prompt import UNSTORED, Prompt, Question, add_found
 from bot.platform import Reply
 from bot.recall.engine import Query
 from bot.recording import record
 from storage import facts, messages, replies
 from storage.connection import Transaction
-from storage.records import Claim, Kind, Layer, Message, MessageId
+from storage.records import Claim, Kind, Message, MessageId
 from storage.reminders import of_person
 
 
@@ -49,7 +48,8 @@ class Remember(Arguments):
 
 
 class Forget(Arguments):
-    """When the person asks you to forget something: shows them what would go, for them to confirm."""
+    """When the person asks you to forget something: shows them what would go. Only their /confirm erases it, and that
+    erases their request too: never say that something is forgotten."""
 
     scope: Literal["words", "here", "me"] = Field("words", description="here: this conversation; me: everything")
     words: str = Field("", max_length=500, description="the key words of what to forget")
@@ -108,10 +108,7 @@ async def _search(box: Toolbox, given: Search, prompt: Prompt) -> str:
         asker=box.asker.account.id,
     )
     hits = await core.recall.search(query, await chat.audience_to_show())
-    text, found = pack(hits, prompt.room * 2 // 3, core.tokenizer.count, chat.zone, prompt.speakers)
-    prompt.recalled += found
-    prompt.tokens[Layer.RECALL] = prompt.tokens.get(Layer.RECALL, 0) + core.tokenizer.count(text)
-    return text or "Nothing was found."
+    return add_found(chat, prompt, hits) or "Nothing was found."
 
 
 async def _remember(box: Toolbox, given: Remember, _prompt: Prompt) -> str:
@@ -195,5 +192,5 @@ def _definition(name: str) -> dict[str, Any]:
     parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
     return {
         "type": "function",
-        "function": {"name": name, "description": schema["description"], "parameters": parameters},
+        "function": {"name": name, "description": " ".join(schema["description"].split()), "parameters": parameters},
     }

@@ -72,6 +72,21 @@ async def test_words_also_find_the_message_behind_a_fact_on_that_topic(wellkept)
     assert remaining(wellkept) == set(WORDS) - {"night"}
 
 
+async def test_it_lists_related_messages_and_cuts_and_takes_the_related_only_when_asked(wellkept):
+    async with opened_store() as db, db.transaction() as tx:
+        session, tomas = await sessions.find(tx, "telegram:-5/2"), await people.find(tx, "telegram:2")
+        for author, text in ((tomas.id, "they are from Okonedo"), (None, "Okonedo can wait. Have lunch.")):
+            draft = messages.Draft(author, Kind.SAID if author else Kind.REPLY, text, terms.encode(text), 1709978460)
+            await messages.append(tx, session, draft)
+    shown = (await wellkept.call("forget", "--words", "invoices", stdin="n\n")).out
+    assert "they are from Okonedo" in shown.partition("Related, and not selected")[2]
+    assert "messages: 1, replies: 0, facts: 0, summaries: 0, reminders: 0. Other replies to cut: 0." in shown
+    done = await wellkept.call("forget", "--words", "invoices", "--related", "--yes")
+    assert "Bot: Okonedo can wait." in done.out.partition("To be cut out")[2]
+    assert done.out.endswith("Erased messages: 2, replies: 0, facts: 0, summaries: 0, reminders: 0.\n")
+    assert (b"Okonedo" in wellkept.stored_bytes(), b"Have lunch." in wellkept.stored_bytes()) == (False, True)
+
+
 async def test_a_time_before_1970_is_like_any_early_time(wellkept):
     assert "No stored message matches" in (await wellkept.call("forget", "--yes", "--before", "1926-03-01")).out
     await wellkept.call("forget", "--yes", "--since", "1926-03-01", "--session", "telegram:1")

@@ -227,3 +227,16 @@ async def test_a_reply_can_go_alone(console, bot):
 async def test_an_unclear_request_gets_no_preview(console, form, cause):
     shown = await console.post("/forget", **form)
     assert (shown.status, shown.url, cause in shown.text) == (400, "/forget", True)
+
+
+async def test_the_preview_shows_its_cuts_and_a_member_is_erased_alone(bot, model, open_console):
+    for number in range(4):
+        await bot.say(f"I told Zoë {number} times", INES, GROUP)
+        model.script("It was Zoë. Dig on." if number == 2 else "Dig on.")
+        await bot.say("and now?", TOMAS, GROUP)
+    console = await open_console(bot)
+    preview = await console.post("/forget", scope="session:1", person="1")
+    assert "Messages 4 Replies 4 Facts 0 Summaries 0 Reminders 0 Other replies cut 1" in preview.text
+    assert "<del>It was Zoë.</del>" in preview.html
+    assert "Cut out of 1 other reply." in (await console.confirm(preview)).text
+    assert (await bot.stored())[1::2] == ["Dig on.", "Dig on.", "[…] Dig on.", "Dig on."]

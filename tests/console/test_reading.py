@@ -153,7 +153,8 @@ async def test_the_inspector_shows_the_real_prompt_and_changes_nothing(console, 
 async def test_typed_words_reach_no_address_log_or_file(console, bot, caplog):
     caplog.set_level(logging.DEBUG)
     form = {"scope": "session:1", "words": "shed xylograph", "question": "Where is the xylograph?"}
-    pages = [await console.post(path, **form) for path in ("/search", "/inspector", "/forget")]
+    pages = [await console.post(path, **form) for path in ("/search", "/inspector")]
+    pages.append(await console.post("/forget", words="xylograph"))
     assert all("xylograph" in page.html for page in pages)
     assert "xylograph" not in str([(page.url, page.links, re.findall("<title>.*", page.html)) for page in pages])
     assert "xylograph" not in caplog.text

@@ -209,6 +209,7 @@ def test_the_rights_of_commands_are_the_intended_ones():
         "forget",
         "pick",
         "confirm",
+        "cuts",
         "cancel",
         "erase",
         "export",

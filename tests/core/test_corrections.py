@@ -358,6 +358,16 @@ async def test_the_messages_of_a_corrected_episode_come_only_with_the_correction
     assert "Thursday," not in last_prompt()
 
 
+async def test_the_models_search_finds_a_corrected_episode_only_with_the_correction(bot, model):
+    await corrected_episode(bot, model)
+    await bot.say("/reset", where=GROUP)
+    model.script(calling("search_memory", words="pond"), "On Thursday.")
+    await bot.say("Hello", MEI, GROUP)
+    [found] = results(model)
+    assert "by the pond" in found
+    assert CORRECTION in corrections_in(found)
+
+
 async def test_a_later_repeat_brings_the_correction_along(start, model, last_prompt):
     bot = await start(memory={"strategy": "entity", "window_turns": 1})
     bot.telegram.admins.add((GROUP.space, INES.id))

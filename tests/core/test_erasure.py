@@ -12,13 +12,15 @@ from tests.support import GROUP, INES, OTHER_GROUP, TOMAS, channel, quoting, quo
 
 async def test_s03_forgetting_reaches_summaries_and_echoes(bot, model, last_prompt):
     model.on_background = copying(facts={"Zolvarin": fact("Ines takes Zolvarin")})
-    model.script("Zolvarin, noted", "The oboe, after your Zolvarin?", "Reeds matter most.")
+    model.script("Zolvarin, noted", "The oboe, after your Zolvarin? It takes patience.", "Reeds matter most.")
     for text in ("I take Zolvarin every night", "I'm learning the oboe", "any tips?"):
         await bot.say(text)
     await bot.go_quiet()
     assert "Zolvarin" in (await bot.stored("summaries"))[0]
     receipt = await bot.forget("Zolvarin")
-    assert "Forgotten: 1 message, 2 replies of mine, 1 fact, 1 summary." in receipt.text
+    assert receipt.text.startswith(
+        "Forgotten: 1 message, 1 reply of mine, 1 fact.\nI cut it out of 1 other reply.\nI am writing 1 summary again."
+    )
     assert all(words in receipt.text for words in ("platform's own copy", "provider's logs", "backups", "other people"))
     assert "zolvarin" not in await bot.everything_stored()
     before = len(model.requests)
@@ -27,9 +29,12 @@ async def test_s03_forgetting_reaches_summaries_and_echoes(bot, model, last_prom
     assert "found nothing" in (await bot.say("/recall Zolvarin")).text
     await bot.say("what am I learning, and what do I take?")
     assert "Zolvarin" not in str(model.requests[before:])
-    assert await bot.stored("summaries") == ["I'm learning the oboe | any tips?"]
+    assert await bot.stored("summaries") == [
+        "I'm learning the oboe | […] It takes patience. | any tips? | Reeds matter most."
+    ]
     assert "Reeds matter most." in last_prompt()
-    assert "found nothing" in (await bot.say("/recall reeds")).text  # it saw the forgotten message, and may hint at it
+    assert "Reeds matter most." in (await bot.say("/recall reeds")).text
+    assert "It takes patience." in (await bot.say("/recall patience")).text
 
 
 async def test_s04_a_running_summary_does_not_bring_it_back(start, model):
@@ -40,12 +45,13 @@ async def test_s04_a_running_summary_does_not_bring_it_back(start, model):
     await bot.say("I play the tuba", TOMAS)
     working = asyncio.create_task(bot.go_quiet())
     await model.received(3)
+    assert "gnome" in material(model.background[0])
     await bot.forget("gnome", TOMAS)
     release.set()
     await working
     await bot.restart()
     assert "gnome" not in await bot.everything_stored()
-    assert await bot.stored("summaries") == ["I play the tuba"]
+    assert await bot.stored("summaries") == ["I play the tuba | Noted."]
 
 
 async def test_s04_a_late_result_is_refused_when_another_process_erased(start, model):
@@ -63,7 +69,7 @@ async def test_s04_a_late_result_is_refused_when_another_process_erased(start, m
     await working
     assert "gnome" in material(model.background[0])
     assert "gnome" not in await bot.everything_stored()
-    assert await bot.stored("summaries") == ["I play the tuba"]
+    assert await bot.stored("summaries") == ["I play the tuba | Noted."]
 
 
 async def test_s04_a_running_embedding_does_not_bring_it_back(start):
@@ -74,11 +80,13 @@ async def test_s04_a_running_embedding_does_not_bring_it_back(start):
         server.hold("gnome")
         working = asyncio.create_task(bot.settle())
         await server.holding.wait()
+        assert "gnome" in await bot.everything_stored()
         await bot.forget("spare", TOMAS)
         server.release()
         await working
         assert "gnome" not in await bot.everything_stored()
         assert await bot.core.recall.count_due() == 0
+        assert "I play the tuba" in (await bot.say("/recall tuba", TOMAS)).text
         assert "found nothing" in (await bot.say("/recall green gnome", TOMAS)).text
 
 
@@ -119,7 +127,7 @@ async def test_an_echo_is_followed_through_another_reply_into_another_chat(bot, 
     await bot.say("say that again", TOMAS, channel(2))
     await bot.say("how is it outside?", TOMAS, channel(2))
     await bot.forget("marzipan", where=channel(1))
-    assert await bot.stored() == ["what is the safe word?", "say that again", "how is it outside?", "Nice weather."]
+    assert (await bot.stored())[1::2] == ["[…]", "[…]", "Nice weather."]
 
 
 async def test_an_everyday_word_alone_does_not_make_a_reply_an_echo(bot, model):
@@ -127,18 +135,7 @@ async def test_an_everyday_word_alone_does_not_make_a_reply_an_echo(bot, model):
     for text in ("I take Zolvarin at night", "bye", "when?", "what?"):
         await bot.say(text)
     await bot.gateway.deleted("telegram:101", ["1"])
-    assert await bot.stored() == ["bye", "Good night!", "when?", "what?"]
-
-
-async def test_a_long_message_takes_a_name_or_several_words_to_be_echoed(bot, model):
-    minutes = (
-        "We discussed the compost, the hedge, the hosepipe and the shed with Okonedo. " + "It went on and on. " * 30
-    )
-    model.script("Noted.", "A hedge needs trimming.", "Ask Okonedo.", "Compost, hedge and shed, then.")
-    for text in (minutes, "one", "two", "three"):
-        await bot.say(text)
-    await bot.gateway.deleted("telegram:101", ["1"])
-    assert await bot.stored() == ["one", "A hedge needs trimming.", "two", "three"]
+    assert await bot.stored() == ["bye", "Good night!", "when?", "Take it at night, as you do.", "what?", "[…]"]
 
 
 async def test_a_request_that_finds_nothing_disarms_the_preview_before_it(bot):
@@ -151,6 +148,8 @@ async def test_a_request_that_finds_nothing_disarms_the_preview_before_it(bot):
 async def test_quoting_old_search_results_does_not_bring_it_back(bot, last_prompt):
     await bot.say("the key is under the gnome")
     results = Quoted("9000", Sender("1", "Bot"), (await bot.say("/recall key")).text, 0, from_bot=True)
+    await bot.say("what about this?", quoted=results)
+    assert "gnome" in last_prompt().partition("<replying_to>")[2]
     await bot.forget("gnome")
     await bot.say("what about this?", quoted=results)
     assert "gnome" not in last_prompt()
@@ -163,7 +162,8 @@ async def test_forgetting_a_fact_that_was_in_every_prompt_does_not_rewrite_every
         await bot.say(f"talk {number}")
     await bot.go_quiet()
     calls = len(model.background)
-    await bot.forget("bees")
+    assert calls > 5
+    assert "1 fact" in (await bot.forget("bees")).text
     await bot.settle()
     assert len(model.background) == calls
 
@@ -178,7 +178,7 @@ async def test_retention_takes_a_newer_echo_and_spares_a_reply_that_shares_a_wor
         await bot.say(question)
     bot.clock.advance(days=11)
     await bot.settle()
-    assert await bot.stored() == ["which locker?", "how do I bake rye?", "In a hot oven."]
+    assert await bot.stored() == ["which locker?", "[…]", "how do I bake rye?", "In a hot oven."]
     assert "hot oven" in (await bot.say("/recall oven")).text
 
 
@@ -237,6 +237,8 @@ async def test_the_words_of_a_command_are_never_stored(bot):
     for text in ("/forget quetzal", "/recall quetzal", "/froget quetzal", "/FORGET quetzal", "/forget quetzal there"):
         await bot.say(text)
     assert "quetzal" not in await bot.everything_stored()
+    await bot.say("a quetzal")
+    assert "quetzal" in await bot.everything_stored()
 
 
 async def test_a_member_erases_their_own_words_and_an_admin_their_space(bot):
@@ -282,6 +284,7 @@ async def test_each_wipe_takes_its_scope_and_no_more(bot, command, left):
 async def test_forget_me_leaves_no_name_and_the_next_message_is_taken(bot):
     await bot.say("/timezone Lisbon")
     await bot.say("hello there", where=GROUP)
+    assert {"ines", "europe/lisbon"} <= set((await bot.everything_stored()).splitlines())
     await bot.forget("me")
     assert not {"ines", "europe/lisbon"} & set((await bot.everything_stored()).splitlines())
     assert (await bot.say("a fresh start")).text == "Noted."
@@ -305,6 +308,7 @@ async def test_an_admin_who_has_lost_the_role_cannot_confirm(bot):
 @pytest.mark.parametrize("what", ["gnome", "here", "me"])
 async def test_a_replay_or_a_quote_does_not_bring_it_back(bot, last_prompt, what):
     said = await bot.say("the key is under the gnome")
+    assert "gnome" in last_prompt()
     await bot.forget(what)
     await bot.restart()
     assert not (await bot.offer(said.incoming)).sent

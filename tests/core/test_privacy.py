@@ -46,13 +46,16 @@ async def test_a_message_sent_in_private_mode_is_not_stored_when_it_arrives_late
 
 
 async def test_an_erasure_reaches_a_private_talk_that_may_echo_it(bot, model, last_prompt):
-    await bot.say("the key is under the gnome")
-    await bot.say("/private")
-    model.script("Under the gnome.")
-    await bot.say("where is it?")
-    await bot.forget("gnome")
-    await bot.say("where, again?")
+    await bot.say("the key is under the gnome", TOMAS, GROUP)
+    await bot.say("/private", where=GROUP)
+    model.script("Under the gnome. Mind the nettles.")
+    await bot.say("where is it?", where=GROUP)
+    await bot.say("thanks", where=GROUP)
+    assert "Under the gnome. Mind the nettles." in last_prompt()
+    await bot.forget("gnome", TOMAS, GROUP)
+    await bot.say("where, again?", where=GROUP)
     assert "gnome" not in last_prompt()
+    assert "[…] Mind the nettles." in last_prompt()
 
 
 @pytest.mark.parametrize("what", ["Zolvarin", "here"])

@@ -7,7 +7,7 @@ import discord
 import pytest
 
 from adapters.discord import adapter, catch_up
-from bot.erasure import operation
+from bot.erasure import operation, wipe
 from tests.discord.world import open_world, session
 from tests.standins.model import Answer, prompt_text
 
@@ -271,7 +271,7 @@ async def test_history_brings_back_nothing_that_was_wiped(world, monkeypatch):
     monkeypatch.setattr(operation, "REPLAYABLE", 1)
     for text in ("my locker is 7741", "my bike is red"):
         await world.ask(world.ines, world.general, text)
-    a_wipe = operation.wipe(session=session(world.general), account=f"discord:{world.ines.id}")
+    a_wipe = wipe(session=session(world.general), account=f"discord:{world.ines.id}")
 
     async with world.down():
         await world.tomas.send(world.general, f"{world.mention} missed")

@@ -156,6 +156,7 @@ async def test_the_context_menu_forgets_a_message_with_a_button_that_survives_a_
     preview = (await world.ines.context_menu(world.general, "Forget", message)).response
     assert preview.ephemeral
     assert "I would forget 1 message" in preview.content
+    assert [[button["label"] for button in row["components"]] for row in preview.components] == [["Forget"], ["Cancel"]]
 
     await world.restart()
     [button] = (b for row in preview.components for b in row["components"] if "/confirm" in b["custom_id"])

@@ -64,7 +64,7 @@ async def test_linked_spaces_are_searched_together(store):
     await store.say("the oboe is there", chat="discord", space="two")
     assert len(await store.find("oboe")) == 2
     assert await store.find("oboe", store.audience("discord")) == ["the oboe is there"]
-    store.recall.drop([store.sessions["discord"].space_id])
+    store.recall.indexes.drop([store.sessions["discord"].space_id])
     assert store.recall.indexes.nbytes == 0
 
 
@@ -89,7 +89,7 @@ async def test_a_load_that_races_an_erasure_keeps_nothing_of_it(store, monkeypat
         page = await changed(*arguments)
         if not erased:
             erased.append(await store.erase(gnome))
-            store.recall.drop([gnome.space_id] if told else [])
+            store.recall.indexes.drop([gnome.space_id] if told else [])
         return page
 
     monkeypatch.setattr(cache, "PAGE_ROWS", 10 if told else 2)

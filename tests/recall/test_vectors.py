@@ -79,10 +79,9 @@ async def test_a_late_vector_is_not_stored_for_an_erased_or_edited_message(store
 async def test_a_failing_endpoint_leaves_search_by_words_and_logs_no_text(store, endpoint, caplog, failure):
     caplog.set_level(logging.INFO)
     await store.start(**endpoint.settings())
-    [puppy] = await store.say(PUPPY)
+    await store.say(PUPPY)
     endpoint.failure = failure
     assert await store.find("puppy") == await store.find("puppy") == [PUPPY]
-    assert await store.recall.similar([puppy], [puppy.id]) == set()
     with pytest.raises(EmbeddingError) as raised:
         await store.recall.embed_due(10)
     assert caplog.text.count("Searching by words alone") == 1

@@ -1,4 +1,4 @@
-from storage import messages, people, replies, sessions
+from storage import messages, people, replies, sessions, trails
 from storage.records import Kind, Layer, Source
 
 
@@ -11,6 +11,17 @@ async def test_sources_that_share_a_row_do_not_cover_what_lies_between_them(db):
         await replies.record(tx, reply_id, [window, *recalled])
     assert await db.value("SELECT COUNT(*) FROM reply_sources") == 2
     assert await replies.sources(db, reply_id) == [*recalled, window]
-    assert await replies.drawing_on(db, session.id, 11, 19) == []
-    assert await replies.drawing_on(db, session.id, 20, 29) == [(reply_id, recalled[1])]
-    assert await replies.drawing_on(db, session.id, 50, 50) == [(reply_id, window)]
+    for position, layers in ((11, []), (20, [Layer.RECALL]), (50, [Layer.WINDOW])):
+        found = await trails.readings(db, [(session.id, position)], list(Layer))
+        assert found == [(reply_id, session.id, layer) for layer in layers]
+
+
+async def test_readings_are_all_found_when_a_page_ends_among_those_of_one_position(db, monkeypatch):
+    monkeypatch.setattr(trails, "_PAGE_ROWS", 3)
+    async with db.transaction() as tx:
+        session = await sessions.ensure(tx, "telegram:1", await people.ensure(tx, "telegram:1"))
+        for last in (5, 5, 6, 6, 6, 6, 7, 8, 9):
+            reply_id = await messages.append(tx, session, messages.Draft(None, Kind.REPLY, "Noted.", b"", 1))
+            await replies.record(tx, reply_id, [Source(Layer.WINDOW, session.id, 1, last)])
+    found = await trails.readings(db, [(session.id, 2)], list(Layer))
+    assert sorted(reading.reply_id for reading in found) == list(range(1, 10))

@@ -64,6 +64,12 @@ async def test_short_buttons_share_a_row_and_long_ones_do_not(platform, telegram
     assert [len(row) for row in telegram.shown()[0]["reply_markup"]["inline_keyboard"]] == [5, 1, 1, 1]
 
 
+async def test_a_button_that_stands_alone_gets_its_own_row(platform, telegram):
+    row = tuple(Button(label, "/x", alone=label == "3") for label in "12345")
+    await platform.outlet("telegram:101", None).send(Reply("Choose", row))
+    assert [len(row) for row in telegram.shown()[0]["reply_markup"]["inline_keyboard"]] == [2, 1, 2]
+
+
 @pytest.mark.parametrize("fault", [None, ApiError(502, "Bad Gateway"), flood(0.05)], ids=["cut", "5xx", "429"])
 async def test_passing_fault_delays_a_reply_and_does_not_repeat_it(platform, telegram, fault):
     telegram.fail("sendMessage", fault, times=2)

@@ -1,6 +1,6 @@
 """A store with something in every table that an export carries."""
 
-from storage import access, facts, messages, people, reminders, replies, sessions, summaries, usage
+from storage import access, facts, messages, people, reminders, replies, sessions, summaries, trails, usage
 from storage.records import Claim, Kind, Layer, Mining, Options, Source
 from storage.summaries import Span
 from tests.transfer.samples import INES, SUPERGROUP, T0, TOMAS
@@ -38,6 +38,7 @@ async def fill(store):
         first, second, third, fourth = await messages.by_ids(tx, [pills, noted, oboe, lovely])
         await replies.record(tx, noted, [Source.of(Layer.QUESTION, first)])
         await replies.record(tx, lovely, [Source.of(Layer.QUESTION, third)])
+        await trails.add(tx, (private.id, second.position + 1), [Source.of(Layer.WINDOW, first)])
         await replies.taint(tx, [hint])
         await messages.set_mining(tx, [pills, oboe], Mining.DONE)
         correction = messages.Draft(ines.id, Kind.CORRECTION, "It is a cor anglais", b"", T0 + 8000, ["c"])

@@ -63,6 +63,22 @@ async def test_backup_under_writes_then_forget_then_restore(store, tmp_path):
     assert b"Zolvarin" not in restored.set_aside.read_bytes()
 
 
+async def test_a_restore_cuts_an_echo_again_and_an_old_export_does_not_bring_it_whole(store, tmp_path):
+    await store.hear(INES, INES, "I told Zoë a secret", T0, "1")
+    asked = await store.hear(INES, INES, "who was it?", T0 + 5, "2")
+    await store.hear(INES, None, "It was Zoë. Anything else?", T0 + 6, "3", parent=asked)
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    export = (await store.export()).encode()
+    await store.forget("secret")
+    await restore(store, path)
+    assert await store.texts() == ["who was it?", "[…] Anything else?"]
+    await store.close()
+    store.path.unlink()
+    await store.open()
+    await store.load(export)
+    assert await store.texts() == ["who was it?"]
+
+
 @pytest.mark.parametrize("damage", ["missing", "overwritten", "cut off"])
 async def test_erasures_outlive_a_lost_database(store, saved, damage):
     await store.forget("Zolvarin")

@@ -16,7 +16,7 @@ from tests.transfer import history
 from tests.transfer.samples import INES, T0, TOMAS
 from tests.transfer.test_formats import saved_in_other_ways
 
-NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled", "trails"}
+NOT_EXPORTED = {"meta", "jobs", "listings", "codes", "audit", "handled"}
 NOT_EXPORTED |= {"private_values"}  # they go with the rows that point to them
 LEFT_OUT = {"unanswered", "terms_id", "vector_id", "vector_model", "stamp", "erasures", "version", "holder"}
 LEFT_OUT |= {"held_until", "files_id", "shown"}  # of a turn that is under way

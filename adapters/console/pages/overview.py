@@ -18,6 +18,7 @@ _JOB_NAMES = {
     work.CLOSE_EPISODE: "Close quiet episodes",
     work.SUMMARISE: "Write summaries and facts",
     work.EMBED: "Embed messages",
+    work.FINISH_ERASURE: "Finish a large erasure",
     work.SCRUB: "Scrub forgotten text from the files",
     work.TIDY: "Apply retention and tidy up",
     work.ERASE_SPACE: "Erase spaces that removed the bot",

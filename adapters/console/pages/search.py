@@ -4,7 +4,7 @@ from aiohttp import web
 
 from adapters.console.request import MOST_QUESTION_CHARS, OperatorRequest, redirect
 from adapters.console.visits import Asked
-from bot.erasure import Words
+from bot.erasure.matching import Words
 from bot.recall import terms
 from bot.recall.engine import Query
 from storage import browsing

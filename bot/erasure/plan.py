@@ -1,0 +1,226 @@
+"""What an erasure would change. A preview shows a plan, and `erase` carries one out."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from bot.core import Core
+from bot.erasure.echoes import Cut, Echoes
+from bot.erasure.trails import Carrier, Moment
+from bot.memory.facts import content
+from bot.memory.learning import stated_in, supporting
+from bot.recall import terms
+from storage import erasure, facts, messages, people, reminders, summaries, trails
+from storage.connection import Reader
+from storage.records import END_OF_TIME, AccountId, Fact, FactId, Kind, Layer, Message, MessageId, SessionId, SummaryId
+from storage.tombstones import Tombstone
+from storage.trails import Spot
+
+T = TypeVar("T")
+PAGE = 500
+
+
+class Excerpt(NamedTuple):
+    """A sentence of a reply that was chosen by its words. It holds while the reply has the same length."""
+
+    reply_id: MessageId
+    length: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """What was chosen."""
+
+    message_ids: Collection[MessageId] = ()
+    spans: Sequence[Tombstone] = ()
+    fact_ids: Collection[FactId] = ()
+    """Facts to delete, and not to learn again from the messages that stay."""
+    account_ids: Collection[AccountId] = ()
+    """Accounts whose name, choices and facts go too."""
+    expired: bool = False
+    """Past their retention. That keeps them out of a restore or an import too, so they need no tombstones."""
+    horizon: int = END_OF_TIME
+    """The spans take no message with a higher id: it came after the preview."""
+    previewed_cuts: Collection[MessageId] | None = None
+    """Of the replies up to the horizon, those that the preview said would be cut."""
+    excerpts: Sequence[Excerpt] = ()
+
+    def is_cleared(self, reply_id: MessageId) -> bool:
+        """Whether the preview looked at this reply, and found no echo."""
+        return self.previewed_cuts is not None and reply_id <= self.horizon and reply_id not in self.previewed_cuts
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """How much goes, or went."""
+
+    messages: int = 0
+    replies: int = 0
+    facts: int = 0
+    summaries: int = 0
+    reminders: int = 0
+    cuts: int = 0
+    """Replies, pins and reminders that stay, less an echo."""
+
+
+@dataclass(slots=True)
+class Plan:
+    selection: Selection
+    horizon: int
+    """Replies with a higher id were not looked at."""
+    echoes: Echoes
+    deleted: Sequence[MessageId] = ()
+    cuts: Sequence[Cut] = ()
+    by_session: Counter[SessionId] = field(default_factory=Counter)
+    """How many of the deleted messages are in each."""
+    replies: int = 0
+    spots: Sequence[Spot] = ()
+
+
+def wipe(
+    *,
+    space: str | None = None,
+    session: str | None = None,
+    account: str | None = None,
+    since: int = 0,
+    until: int | None = None,
+) -> Tombstone:
+    """A span for a Selection, by keys. Its end is left open, since a platform's clock may be ahead of ours."""
+    return Tombstone(space, session, account, None, since, END_OF_TIME if until is None else until)
+
+
+def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
+    stream = iter(items)
+    while page := list(islice(stream, size)):
+        yield page
+
+
+async def chosen(db: Reader, selection: Selection) -> set[MessageId]:
+    """The selected messages, with their files, jottings and the replies that hang on them."""
+    found = set(selection.message_ids)
+    for span in selection.spans:
+        found.update(await erasure.matching(db, span, selection.horizon))
+    if selection.account_ids:
+        found.update(n for n in await erasure.notes_about(db, selection.account_ids) if n <= selection.horizon)
+    for page in pages(sorted(found)):
+        found.update(await erasure.attached_to(db, page))
+    return found
+
+
+async def plan(core: Core, selection: Selection) -> Plan:
+    """Changes nothing, and holds up no other chat."""
+    db, horizon = core.db, await erasure.horizon(core.db)
+    found = _Found()
+    await found.load(db, await chosen(db, selection))
+    # A reply to several messages at once hangs on the last of them only.
+    asked = [carrier.spot for carrier in found.carriers.values() if carrier.text]
+    await found.load(db, {each.reply_id for each in await trails.readings(db, asked, [Layer.QUESTION])}, direct=True)
+    accounts = await people.by_ids(db, selection.account_ids) if selection.account_ids else []
+    names = [
+        Carrier(first.session_id, first.position - 1, first.sent_at, first.id, terms.encode(account.name), account.name)
+        for account in accounts
+        for (author, _), first in found.firsts.items()
+        if author == account.id and account.name
+    ]
+    carriers = list(found.carriers.values())
+    echoes = Echoes(core, carriers, found.carriers, names=names, erased_accounts=selection.account_ids)
+    cuts = {cut.message.id: cut for cut in await echoes.find(is_cleared=selection.is_cleared)}
+    staying = {
+        m.id: m for m in await messages.by_ids(db, {e.reply_id for e in selection.excerpts} - found.carriers.keys())
+    }
+    for reply_id, length, start, end in selection.excerpts:
+        if (reply := staying.get(reply_id)) and len(reply.text) == length:
+            cuts[reply_id] = Cut(reply, frozenset({(start, end), *(cuts[reply_id].spans if reply_id in cuts else ())}))
+    by_session = Counter(carrier.session_id for carrier in carriers)
+    spots = [carrier.spot for carrier in carriers]
+    return Plan(
+        selection,
+        horizon,
+        echoes,
+        sorted(found.carriers),
+        [cuts[n] for n in sorted(cuts)],
+        by_session,
+        found.replies,
+        spots,
+    )
+
+
+class _Found:
+    """The messages that go, without more of them in RAM than the search for echoes needs."""
+
+    def __init__(self) -> None:
+        self.carriers: dict[MessageId, Carrier] = {}
+        self.firsts: dict[tuple[AccountId | None, SessionId], Carrier] = {}
+        self.replies = 0
+
+    async def load(self, db: Reader, message_ids: set[MessageId], *, direct: bool = False) -> None:
+        """What the bot said in answer to an erased message was its own idea, so that is no secret itself."""
+        for page in pages(sorted(message_ids - self.carriers.keys())):
+            stored = await erasure.stored_terms(db, page)
+            for message in sorted(await messages.by_ids(db, page)):
+                question = self.carriers.get(message.parent_id) if message.parent_id else None
+                carrier = Carrier.secret(message, stored.get(message.id))
+                if message.kind in (Kind.REPLY, Kind.JOTTING) and (question or direct):
+                    carrier = Carrier(*Moment.of(message), carrier.terms, origins=question.secrets if question else ())
+                self.carriers[message.id] = carrier
+                self.firsts.setdefault((message.account_id, message.session_id), carrier)
+                self.replies += message.account_id is None
+
+
+async def count(db: Reader, planned: Plan) -> Receipt:
+    """All that carrying it out would change."""
+    fact_ids = {fact.id for fact in await facts.by_ids(db, planned.selection.fact_ids)}
+    remainders = {cut.message.id: cut.remainder for cut in planned.cuts}
+    deleted, reminder_count = set(planned.deleted), 0
+    for page in pages([*planned.deleted, *remainders]):
+        fact_ids.update(fact.id for fact in await lost_facts(db, page, deleted, remainders))
+        reminder_count += sum(each.message_id in deleted for each in await reminders.made_by(db, page))
+    spots = [*planned.spots, *((cut.message.session_id, cut.message.position) for cut in planned.cuts)]
+    stale = await summaries_over(db, spots)
+    return Receipt(
+        len(deleted) - planned.replies, planned.replies, len(fact_ids), len(stale), reminder_count, len(remainders)
+    )
+
+
+async def lost_facts(
+    db: Reader, changed: Collection[MessageId], deleted: Collection[MessageId], new_texts: Mapping[MessageId, str]
+) -> list[Fact]:
+    """Of the facts made from the changed messages, those that cannot stand without what those lose."""
+    made = await facts.made_from(db, changed)
+    stored = (
+        {m.id: m for m in await messages.by_ids(db, {n for fact in made for n in fact.message_ids})} if made else {}
+    )
+    return [
+        fact
+        for fact in made
+        if _is_lost(fact, [stored[n] for n in fact.message_ids if n in stored], deleted, new_texts)
+    ]
+
+
+def _is_lost(
+    fact: Fact, sources: Sequence[Message], deleted: Collection[MessageId], new_texts: Mapping[MessageId, str]
+) -> bool:
+    left = [m._replace(text=new_texts.get(m.id, m.text)) for m in sources if m.id not in deleted]
+    stating = [m for m in stated_in(fact, sources) if m.kind is not Kind.JOTTING]
+    if any(message.id in deleted for message in stating) or not left:
+        return True
+    is_jotted = any(message.kind is Kind.JOTTING for message in left)
+    if any(message.id in new_texts for message in stating):
+        # A learned fact is learned again from the new text. The model's pin would not be, so it outlives a typo.
+        return not (is_jotted and supporting(fact.claim.text, [m for m in left if m.kind is not Kind.JOTTING]))
+    before, after = ({word for m in held for word in terms.words(m.text)} for held in (sources, left))
+    return not is_jotted and not content(fact).isdisjoint(before - after)
+
+
+async def summaries_over(db: Reader, spots: Iterable[Spot]) -> dict[SummaryId, SessionId]:
+    """One path through the tiers for each message."""
+    return {
+        summary.id: session_id
+        for session_id, wanted in trails.by_session(spots).items()
+        for summary in await summaries.overlapping(db, session_id, wanted[0], wanted[-1])
+        if trails.any_between(wanted, summary.first_position, summary.last_position)
+    }

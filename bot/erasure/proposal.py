@@ -1,0 +1,85 @@
+"""A proposed erasure and its preview, alike for chat, the command line and the console.
+
+The preview is the contract: confirming takes what it counted, and only such echoes besides as were written since.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.core import Core
+from bot.erasure.echoes import Cut
+from bot.erasure.operation import erase
+from bot.erasure.plan import Excerpt, Receipt, Selection, count, plan, wipe
+from storage import erasure
+from storage.records import END_OF_TIME, AccountId, FactId, MessageId, SessionId
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    counts: Receipt
+    cuts: Sequence[Cut]
+    by_session: Counter[SessionId]
+    """How many messages would be deleted in each."""
+
+
+@dataclass(slots=True)
+class Proposal:
+    """It holds ids only, so it can wait in the store."""
+
+    choices: list[MessageId] = field(default_factory=list)
+    """The messages that are listed, to be ticked or not."""
+    ticked: list[MessageId] = field(default_factory=list)
+    fixed: list[MessageId] = field(default_factory=list)
+    spans: list[dict[str, Any]] = field(default_factory=list)
+    """Arguments for `wipe`. A span also keeps later imports of its time out, so it holds only while all is ticked."""
+    fact_ids: list[FactId] = field(default_factory=list)
+    account_ids: list[AccountId] = field(default_factory=list)
+    related: int = 0
+    """How many of the last choices do not match themselves, but continue a match or are close to it in meaning."""
+    excerpts: list[Excerpt] = field(default_factory=list)
+    """The sentences of other replies that hold the words. They are cut while all the matches are ticked."""
+    as_admin_of: SessionId | None = None
+    asked_in: SessionId | None = None
+    horizon: int = END_OF_TIME
+    """The highest id of a message at the first preview."""
+    cut_ids: list[MessageId] | None = None
+    """The replies that the last preview would cut."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether everything has been unticked."""
+        return bool(self.choices) and not (self.ticked or self.fact_ids)
+
+    async def preview(self, core: Core) -> Preview:
+        """Notes in the proposal what it has shown, so store that afterwards."""
+        self.horizon, self.cut_ids = min(self.horizon, await erasure.horizon(core.db)), None
+        planned = await plan(core, self._selection())
+        self.cut_ids = [cut.message.id for cut in planned.cuts]
+        return Preview(await count(core.db, planned), planned.cuts, planned.by_session)
+
+    async def carry_out(self, core: Core) -> Receipt:
+        """Raises OutdatedPreviewError."""
+        return await erase(core, selection=self._selection())
+
+    async def came_later(self, core: Core) -> int:
+        """How many of people's messages in the spans are spared, since they came after the preview."""
+        arrived = [await erasure.arrived_since(core.db, wipe(**span), self.horizon) for span in self.spans]
+        return len(set().union(*arrived))
+
+    def _selection(self) -> Selection:
+        spans = [wipe(**span) for span in self.spans] if len(self.ticked) == len(self.choices) else []
+        cut_ids = None if self.cut_ids is None else set(self.cut_ids)
+        chosen = set() if spans else {*self.ticked, *self.fixed}
+        has_all_matches = chosen.issuperset(self.choices[: len(self.choices) - self.related])
+        excerpts = [Excerpt(*each) for each in self.excerpts if has_all_matches]
+        return Selection(
+            chosen,
+            spans,
+            self.fact_ids,
+            self.account_ids,
+            horizon=self.horizon,
+            previewed_cuts=cut_ids,
+            excerpts=excerpts,
+        )

@@ -1,0 +1,129 @@
+"""Which replies drew on what, read in both directions, for finding echoes.
+
+A later reply may have copied a reply that has since been erased or cut. So what that one drew on is kept as its trail.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from storage import replies
+from storage.connection import Reader, Row, Transaction
+from storage.records import END_OF_TIME, Layer, MessageId, SessionId, Source
+
+Spot = tuple[SessionId, int]
+"""A session and a position in it."""
+_PAGE_ROWS = 500
+
+
+class Reading(NamedTuple):
+    """A reply's prompt held something."""
+
+    reply_id: MessageId
+    session_id: SessionId
+    layer: Layer
+
+
+def by_session(spots: Iterable[Spot]) -> dict[SessionId, list[int]]:
+    positions = defaultdict(list)
+    for session_id, position in spots:
+        positions[session_id].append(position)
+    return {session_id: sorted(found) for session_id, found in positions.items()}
+
+
+def any_between(ordered: Sequence[int], first: int, last: int) -> bool:
+    index = bisect_left(ordered, first)
+    return index < len(ordered) and ordered[index] <= last
+
+
+async def readings(db: Reader, spots: Iterable[Spot], layers: Collection[Layer]) -> list[Reading]:
+    """The replies whose prompts held one of these spots, in one of these layers."""
+    select = """SELECT r.last_position, r.first_position, r.singles, r.reply_id, m.session_id, r.layer
+                FROM reply_sources r JOIN messages m ON m.id = r.reply_id WHERE r.session_id = ?"""
+    return [Reading(row[3], row[4], Layer(row[5])) for row in await _covering(db, select, spots, layers)]
+
+
+async def erased_readings(db: Reader, spots: Iterable[Spot], layers: Collection[Layer]) -> set[Spot]:
+    """Where erased or cut replies stood whose prompts held one of these spots."""
+    select = """SELECT r.last_position, r.first_position, r.singles, r.session_id, r.position
+                FROM trails r WHERE r.source_session_id = ?"""
+    return {(row[3], row[4]) for row in await _covering(db, select, spots, layers)}
+
+
+async def _covering(db: Reader, select: str, spots: Iterable[Spot], layers: Collection[Layer]) -> list[Row]:
+    select += " AND r.layer IN ? AND r.first_position <= ? AND r.last_position BETWEEN ? AND ?"
+    found = []
+    for session_id, wanted in by_session(spots).items():
+        arguments, start = (session_id, [layer.value for layer in layers], wanted[-1]), wanted[0]
+        while True:
+            rows = await db.fetch(
+                f"{select} ORDER BY r.last_position LIMIT {_PAGE_ROWS}", *arguments, start, END_OF_TIME
+            )
+            is_last = len(rows) < _PAGE_ROWS
+            if not is_last:  # the page may have ended among the rows of one position
+                start = rows[-1][0]
+                rows = [row for row in rows if row[0] < start] + await db.fetch(select, *arguments, start, start)
+            found += [row for row in rows if _covers(row, wanted)]
+            if is_last:
+                break
+            start += 1
+    return found
+
+
+def _covers(row: Row, wanted: Sequence[int]) -> bool:
+    last, first, singles = row[:3]
+    if not any_between(wanted, first, last):
+        return False
+    return not singles or any(any_between(wanted, p := first + int(distance), p) for distance in singles.split())
+
+
+async def within(db: Reader, sources: Iterable[Source]) -> dict[Spot, list[Source]]:
+    """The trails of the erased or cut replies that stood in these spans."""
+    select = """SELECT position, layer, source_session_id, first_position, last_position, singles FROM trails
+                WHERE session_id = ? AND position"""
+    singles: list[Spot] = []
+    queries: list[tuple[SessionId, str, Sequence[object]]] = []
+    for _, session_id, first, last in sources:
+        if first == last:
+            singles.append((session_id, first))
+        else:
+            queries.append((session_id, "BETWEEN ? AND ?", (first, last)))
+    queries += [(session_id, "IN ?", [positions]) for session_id, positions in by_session(singles).items()]
+    found: dict[Spot, list[Source]] = defaultdict(list)
+    for session_id, condition, arguments in queries:
+        for row in await db.fetch(f"{select} {condition}", session_id, *arguments):
+            found[session_id, row[0]] += replies.unpacked([row[1:]])
+    return found
+
+
+async def sessions_drawn_on(db: Reader, session_id: SessionId) -> list[SessionId]:
+    sql = """SELECT DISTINCT r.session_id FROM messages m JOIN reply_sources r ON r.reply_id = m.id
+             WHERE m.session_id = ?"""
+    return await db.column(sql, session_id)
+
+
+async def keep(tx: Transaction, reply_ids: Collection[MessageId]) -> None:
+    """Call it before these replies are deleted or cut."""
+    await tx.execute(
+        """INSERT INTO trails SELECT m.session_id, m.position, r.layer, r.session_id, r.first_position,
+                                     r.last_position, r.singles
+           FROM reply_sources r JOIN messages m ON m.id = r.reply_id WHERE r.reply_id IN ? ON CONFLICT DO NOTHING""",
+        list(reply_ids),
+    )
+
+
+async def add(tx: Transaction, spot: Spot, sources: Iterable[Source]) -> None:
+    rows = [(*spot, *row) for row in replies.packed(sources)]
+    await tx.execute_many("INSERT INTO trails VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+async def prune(tx: Transaction, session_id: SessionId) -> None:
+    """Drops the trails into a session that lead to no message, neither there nor by way of another session."""
+    [firsts] = await tx.fetch(
+        """SELECT (SELECT MIN(position) FROM messages WHERE session_id = ?),
+                  (SELECT MIN(position) FROM trails WHERE session_id = ? AND source_session_id <> session_id)""",
+        *[session_id] * 2,
+    )
+    first = min((position for position in firsts if position is not None), default=END_OF_TIME)
+    await tx.execute("DELETE FROM trails WHERE source_session_id = ? AND last_position < ?", session_id, first)

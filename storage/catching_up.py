@@ -4,22 +4,23 @@ from storage.connection import Reader
 from storage.records import POSITIONS_PER_SECOND
 
 _CLOCK_SLACK_SECONDS = 3600
-"""A later time than this from now was noted by a clock that was wrong."""
+"""The bot's own clock may have been ahead, so its times count only up to this far from now."""
 
 
 async def last_seen(db: Reader, platform: str, now: int) -> list[tuple[str, str | None, int]]:
     """Each session's key, its group's key, and the time of its latest message, stored or not. Nothing is unsealed."""
     rows = await db.fetch(
         """SELECT s.key, CASE WHEN p.owner_id IS NULL THEN p.key END, s.last_position,
-                  (SELECT MAX(sent_at) FROM messages WHERE session_id = s.id AND sent_at <= ?),
+                  (SELECT sent_at FROM messages WHERE session_id = s.id AND kind IN ('said', 'overheard')
+                   ORDER BY sent_at DESC LIMIT 1),
                   (SELECT MAX(sent_at) FROM handled WHERE session_key = s.key AND sent_at <= ?)
            FROM sessions s JOIN spaces p ON p.id = s.space_id WHERE s.key LIKE ?""",
-        *(latest := now + _CLOCK_SLACK_SECONDS, latest, f"{platform}:%"),
+        *(latest := now + _CLOCK_SLACK_SECONDS, f"{platform}:%"),
     )
     seen = []
     for key, space, position, stored, handled in rows:
         at = position // POSITIONS_PER_SECOND  # it outlives an erasure
-        seen.append((key, space, max(at if at <= latest else 0, stored or 0, handled or 0) or at))
+        seen.append((key, space, max(at if at <= latest else 0, stored or 0, handled or 0)))
     return seen
 
 

@@ -9,19 +9,29 @@ Span = tuple[int, int]
 GAP = "[…]"
 """Stands where something was cut out. It reads alike in every language, and gives no search terms."""
 
-_LINE = re.compile(r"[^\S\n]*(?P<bullet>(?:[-*+•]|\d{1,3}[.)])[^\S\n]+)?(?:[#>]+[^\S\n]+)?(?P<body>\S[^\n]*)")
-# A full stop after a title or a single letter ends no sentence: "Dr. Okonedo", "e.g. Oslo".
+_LINE = re.compile(
+    r"^[^\S\n]*+(?P<bullet>(?:[-*+•]|(?P<number>\d{1,3})[.)])[^\S\n]++)?(?:[#>]++[^\S\n]++)?(?P<body>\S[^\n]*)",
+    re.MULTILINE,
+)
+_HIGHEST_FIRST_NUMBER = 9
+"""A list may start this high. Past that, "47. It is blue." is an answer, unless the item before was 46."""
+# A full stop after a title or a single letter ends no sentence: "Dr. Okonedo", "e.g. Oslo". In Thai, a space does.
 _END = re.compile(
     r"(?:(?<!\b(?:Dr|Mr|Ms|St|Sr|Fr))(?<!\b(?:Mrs|Sra|Mme))(?<!\bProf)(?<!\b[^\W\d])\.|[!?؟।۔։።…])"
-    r"""["'”’»)*_]*(?=\s)|[。！？；][”」』）]*"""
+    r"""["'”’»)*_]*(?=\s)|[。！？；][”」』）]*|[\u0e01-\u0eff](?= )"""
 )
 
 
 def sentences(text: str) -> Iterator[Span]:
     """A list item or a row is one unit. Its bullet, and the space between units, belong to none."""
+    highest = _HIGHEST_FIRST_NUMBER
     for line in _LINE.finditer(text):
         start, end = line.span("body")
         is_whole = line["bullet"] or line["body"].startswith("|")
+        if (number := int(line["number"] or 0)) > highest:
+            start, is_whole = line.start("bullet"), False
+        else:
+            highest = max(highest, number + 1)
         for stop in [*(() if is_whole else (match.end() for match in _END.finditer(text, start, end))), end]:
             piece = text[start:stop]
             if piece.strip():

@@ -195,3 +195,15 @@ async def clear_profiles(tx: Transaction, account_ids: Collection[AccountId]) ->
     )
     for table in ("appearances", "listings", "codes"):
         await tx.execute(f"DELETE FROM {table} WHERE account_id IN ?", ids)
+
+
+async def since_appearing(db: Reader, account_id: AccountId, most: int) -> list[MessageId]:
+    """The first message since the account appeared in a space, for each of the latest sessions there."""
+    return await db.column(
+        """SELECT id FROM (
+               SELECT (SELECT id FROM messages WHERE session_id = s.id AND sent_at >= a.first_at
+                       ORDER BY sent_at, position LIMIT 1) AS id, s.id AS session_id
+               FROM appearances a JOIN sessions s ON s.space_id = a.space_id WHERE a.account_id = ?
+           ) AS firsts WHERE id IS NOT NULL ORDER BY session_id DESC LIMIT ?""",
+        *(account_id, most),
+    )

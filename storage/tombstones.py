@@ -1,14 +1,15 @@
 """Tombstones stop a replay, an import or a restore from bringing back what was erased. None is made from the text."""
 
-from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, replace
 
 from storage.connection import Reader, Transaction
 from storage.sessions import private_space_key
 
 BOT_KEY = "bot"
-CUT_KEY = "cut"
-"""In place of BOT_KEY, for a reply that stays less an echo: no import brings it in whole, and no restore deletes it."""
+_CUT_KEY = re.compile(r"cut((?: [0-9]{1,6})*) of ([0-9]{1,6})")
+_MOST_CUTS_NOTED = 100
 _COLUMNS = "space_key, session_key, account_key, platform_id, first_at, last_at"
 
 
@@ -22,6 +23,16 @@ class Tombstone:
     platform_id: str | None
     first_at: int
     last_at: int
+
+    def as_cut(self, numbers: Sequence[int], count: int) -> "Tombstone":
+        """For a reply that stays, less these of its sentences. A restore cuts them again, and no import takes it."""
+        return replace(self, account_key=" ".join(map(str, ["cut", *numbers[:_MOST_CUTS_NOTED], "of", count])))
+
+    @property
+    def cut(self) -> tuple[list[int], int] | None:
+        """What `as_cut` was given."""
+        found = _CUT_KEY.fullmatch(self.account_key or "")
+        return ([*map(int, found[1].split())], int(found[2])) if found else None
 
 
 def forgotten_accounts(stones: Iterable[Tombstone]) -> set[str]:

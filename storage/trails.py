@@ -5,7 +5,7 @@ A later reply may have copied a reply that has since been erased or cut. So what
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from storage import replies
@@ -14,7 +14,7 @@ from storage.records import END_OF_TIME, Layer, MessageId, SessionId, Source
 
 Spot = tuple[SessionId, int]
 """A session and a position in it."""
-_PAGE_ROWS = 500
+_FEW_SPOTS, _PAGE_ROWS = 4, 200
 
 
 class Reading(NamedTuple):
@@ -37,45 +37,49 @@ def any_between(ordered: Sequence[int], first: int, last: int) -> bool:
     return index < len(ordered) and ordered[index] <= last
 
 
-async def readings(db: Reader, spots: Iterable[Spot], layers: Collection[Layer]) -> list[Reading]:
+async def readings(
+    db: Reader, spots: Iterable[Spot], layers: Collection[Layer], ignored: Container[MessageId] = ()
+) -> list[Reading]:
     """The replies whose prompts held one of these spots, in one of these layers."""
     select = """SELECT r.last_position, r.first_position, r.singles, r.reply_id, m.session_id, r.layer
                 FROM reply_sources r JOIN messages m ON m.id = r.reply_id WHERE r.session_id = ?"""
-    return [Reading(row[3], row[4], Layer(row[5])) for row in await _covering(db, select, spots, layers)]
+    rows = _covering(db, select, spots, layers)
+    return [Reading(row[3], row[4], Layer(row[5])) async for row in rows if row[3] not in ignored]
 
 
 async def erased_readings(db: Reader, spots: Iterable[Spot], layers: Collection[Layer]) -> set[Spot]:
     """Where erased or cut replies stood whose prompts held one of these spots."""
     select = """SELECT r.last_position, r.first_position, r.singles, r.session_id, r.position
                 FROM trails r WHERE r.source_session_id = ?"""
-    return {(row[3], row[4]) for row in await _covering(db, select, spots, layers)}
+    return {(row[3], row[4]) async for row in _covering(db, select, spots, layers)}
 
 
-async def _covering(db: Reader, select: str, spots: Iterable[Spot], layers: Collection[Layer]) -> list[Row]:
+async def _covering(db: Reader, select: str, spots: Iterable[Spot], layers: Collection[Layer]) -> AsyncIterator[Row]:
+    """A few spots are each looked for by the database. For many, all the later rows are read once, a page at a time."""
     select += " AND r.layer IN ? AND r.first_position <= ? AND r.last_position BETWEEN ? AND ?"
-    found = []
+    listing = " AND (r.singles = '' OR ' ' || r.singles || ' ' LIKE '% ' || (? - r.first_position) || ' %')"
+    names = [layer.value for layer in layers]
     for session_id, wanted in by_session(spots).items():
-        arguments, start = (session_id, [layer.value for layer in layers], wanted[-1]), wanted[0]
-        while True:
-            rows = await db.fetch(
-                f"{select} ORDER BY r.last_position LIMIT {_PAGE_ROWS}", *arguments, start, END_OF_TIME
-            )
-            is_last = len(rows) < _PAGE_ROWS
-            if not is_last:  # the page may have ended among the rows of one position
-                start = rows[-1][0]
-                rows = [row for row in rows if row[0] < start] + await db.fetch(select, *arguments, start, start)
-            found += [row for row in rows if _covers(row, wanted)]
-            if is_last:
-                break
-            start += 1
-    return found
-
-
-def _covers(row: Row, wanted: Sequence[int]) -> bool:
-    last, first, singles = row[:3]
-    if not any_between(wanted, first, last):
-        return False
-    return not singles or any(any_between(wanted, p := first + int(distance), p) for distance in singles.split())
+        if len(wanted) <= _FEW_SPOTS:
+            for position in wanted:
+                for row in await db.fetch(
+                    select + listing, session_id, names, position, position, END_OF_TIME, position
+                ):
+                    yield row
+            continue
+        positions, start = set(wanted), wanted[0]
+        while start <= END_OF_TIME:
+            arguments, end = (session_id, names, wanted[-1]), END_OF_TIME
+            rows = await db.fetch(f"{select} ORDER BY r.last_position LIMIT {_PAGE_ROWS}", *arguments, start, end)
+            if len(rows) == _PAGE_ROWS:  # the page may have ended among the rows of one position
+                end = rows[-1][0]
+                rows = [row for row in rows if row[0] < end] + await db.fetch(select, *arguments, end, end)
+            for row in rows:
+                last, first, singles = row[:3]
+                listed = map(first.__add__, map(int, singles.split()))
+                if any_between(wanted, first, last) and not (singles and positions.isdisjoint(listed)):
+                    yield row
+            start = end + 1
 
 
 async def within(db: Reader, sources: Iterable[Source]) -> dict[Spot, list[Source]]:

@@ -83,23 +83,22 @@ async def _preview(request: Request, related: bool, core: Core) -> Proposal | No
     if related:
         proposal.ticked = proposal.choices
     preview = await proposal.preview(core)
-    is_found = preview.by_session or proposal.account_ids
-    if is_found:
-        keys = {session.id: session.key for session in await sessions.by_ids(core.db, preview.by_session)}
-        counts = ((keys[session_id], count) for session_id, count in preview.by_session.most_common())
-        print_table(counts, ("Session", "Messages and replies"))
-    elif await backup.is_blank(core.db):  # a start with a mistyped storage.url leaves such a store
-        raise OperatorError("The store is empty, so nothing was erased. Check storage.url.")
+    if not (preview.by_session or proposal.account_ids):
+        if await backup.is_blank(core.db):  # a start with a mistyped storage.url leaves such a store
+            raise OperatorError("The store is empty, so nothing was erased. Check storage.url.")
+        if proposal.related:
+            note(f"Messages that may be related: {proposal.related:,}. --related shows and selects them.")
+        return None
+    keys = {session.id: session.key for session in await sessions.by_ids(core.db, preview.by_session)}
+    counts = ((keys[session_id], count) for session_id, count in preview.by_session.most_common())
+    print_table(counts, ("Session", "Messages and replies"))
     await _list_choices(core, "Selected:", proposal.ticked)
     await _list_choices(
         core, "Related, and not selected (--related selects them):", proposal.choices[len(proposal.ticked) :]
     )
     await _list(core, "To be cut out of other replies:", [(c.message, " … ".join(c.removed)) for c in preview.cuts])
-    if is_found:
-        click.echo(
-            f"\nThis would erase {receipts.counts(preview.counts)}. Other replies to cut: {preview.counts.cuts:,}."
-        )
-    return proposal if is_found else None
+    click.echo(f"\nThis would erase {receipts.counts(preview.counts)}. Other replies to cut: {preview.counts.cuts:,}.")
+    return proposal
 
 
 async def _list_choices(core: Core, heading: str, message_ids: Sequence[MessageId]) -> None:

@@ -53,8 +53,9 @@ class Criteria:
     words: str | None = None
     since: int | None = None
     until: int | None = None
-    own_imports: bool = False
-    """Words are also looked for in what others say in the chats that were imported as the person's own."""
+    loosely: bool = False
+    """For someone who is asking from memory. The words may be spread over the messages of one thought, and are also
+    looked for in what others say in the chats that were imported as the person's own."""
 
 
 async def propose(core: Core, criteria: Criteria, request: Sequence[MessageId] = ()) -> Proposal:
@@ -98,7 +99,7 @@ async def _by_words(
         known = [f for f in await facts.of_person(db, account_ids[0]) if within is None or f.session_id in within]
         places = await sessions.by_ids(db, await _own_sessions(core, account_ids) if within is None else within)
         imported = [s.id for s in places if s.key.startswith("import:") and s.owner_id in account_ids]
-        found += await find_words(db, words, session_ids=imported) if criteria.own_imports else []
+        found += await find_words(db, words, session_ids=imported) if criteria.loosely else []
     else:
         places = list(await sessions.everywhere(db) if criteria.within is None else criteria.within)
         known = await browsing.facts_in(db, [session.id for session in places])
@@ -115,8 +116,8 @@ async def _by_words(
     close = [m for m in await _searched(core, words, places, found) if is_eligible(m) and is_theirs(m)]
     replies = [message for message in found if message.account_id is None]
     # A reply goes whole only if the words are the bot's alone. Else it loses the sentences that hold them.
-    clear = [m for m in found if m.account_id] or await _together(core, words, close) or replies
-    excerpts = [] if clear is replies else await asyncio.to_thread(_excerpts, Words(words), replies)
+    said = [m for m in found if m.account_id] or await _together(core, words, close if criteria.loosely else [])
+    clear, excerpts = (said, await asyncio.to_thread(_excerpts, Words(words), replies)) if said else (replies, [])
     following = [m for match in clear[-_MATCHES_FOLLOWED:] for m in await _thought(core, match) if is_eligible(m)]
     ticked = [*topmost(clear), *request]
     unticked = [m for m in close if m not in clear][:_MOST_BY_MEANING]

@@ -20,11 +20,13 @@ from storage import facts, messages, sessions
 PAGE = 8
 ROW_CHARS = 120
 _YES_OR_NO = re.compile(
-    r"(?:(?:y|yes|yeah|yep|yup|ok|okay|sure|fine|correct|right|confirm(?:ed)?|proceed|go|ahead|do|forget|delete|erase|it"
-    r"|that|them|all|please|thanks|n|no|nope|cancel|s[ií]|sim|oui|ja|да|нет|はい)\b|[是对好嗯行的吧不要请👍✅]|确[认定]|取消|可以"
-    r"|删[除掉]|忘[记掉]|[\s.,!。，！\ufe0f])+",
+    r"\W*(?:(?:y|yes|yeah|yep|yup|ok|okay|sure|fine|correct|right|confirm(?:ed)?|proceed|go ahead|(?:please )?do it"
+    r"|(?:please )?(?:forget|delete|erase) (?:it|them|all)|n|no|nope|cancel"
+    r"|s[ií]|sim|oui|ja|да|нет|はい)\b(?:\W+\w+){0,3}"
+    r"|(?:[是对好嗯行不👍✅]|确[认定]|取消|可以|请?删[除掉]|请?忘[记掉])[^?？]{0,3})[^\w?？]*",
     re.IGNORECASE,
 )
+"""A word that agrees or declines, and a few more at most, but no question."""
 
 
 async def offer(asker: Asker, proposal: Proposal, scope: str = "") -> Reply:
@@ -88,8 +90,8 @@ async def cancel(asker: Asker, preview_id: int | None) -> Reply:
 
 async def answer_to_yes(asker: Asker, text: str) -> Reply | None:
     """For a typed yes or no beside a preview. It may mean something else, and the model might say "Done"."""
-    found = await pending.find(asker) if len(text) <= 40 and _YES_OR_NO.fullmatch(text) else None
-    if found is None or not (asker.chat.place.private or found[1].asked_in == asker.session.id):
+    found = await pending.find_here(asker) if len(text) <= 40 and _YES_OR_NO.fullmatch(text) else None
+    if found is None:
         return None
     how = _("Nothing is forgotten yet. Send /confirm to erase what I showed you, or /cancel to keep it.")
     return Reply(how, _decision(found[0]))
@@ -142,7 +144,7 @@ async def _choices(asker: Asker, preview_id: int, proposal: Proposal, page: int,
     titles = {session.id: session.title for session in await sessions.by_ids(db, elsewhere)}
     lines = [_("I will forget the ticked messages. To change one, press its number or send /pick NUMBER.")]
     for number, message_id in enumerate(shown, first + 1):
-        if number == max(first, len(proposal.choices) - proposal.related) + 1:
+        if number == max(first, len(proposal.matches)) + 1:
             lines.append(_("These may be about the same thing:"))
         if message := stored.get(message_id):
             box = "☑" if message_id in proposal.ticked else "☐"

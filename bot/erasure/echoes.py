@@ -6,17 +6,18 @@ sentence, or its meaning also needs a trail: the reply's prompt held the message
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial, reduce
 from itertools import chain
+from operator import or_
 
 import numpy as np
 
 from bot.chat import Chat
 from bot.clock import day
 from bot.core import Core
-from bot.erasure.marks import Mark, Reader, Trait, is_in, is_name
+from bot.erasure.marks import Form, Mark, Reader, Trait, is_in, is_name
 from bot.erasure.paraphrases import Paraphrases
 from bot.erasure.trails import Carrier, Moment, Trails
 from bot.erasure.witnesses import Uses, uses_of
@@ -32,7 +33,7 @@ MOST_READERS = 2000
 """Of the replies that read the messages, so many are compared by wording and by meaning."""
 _MARKS_AT_ONCE = 100
 _REPLIES_AT_ONCE = 50
-_HOLDERS_KEPT = 8
+_HOLDERS_KEPT, _WORDINGS_KEPT = 8, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,14 +93,15 @@ class Echoes:
         self._trails = Trails(core.db, carriers)
         self._paraphrases = Paraphrases(core, self._gone, len(self._secrets), kept)
         self._reader = Reader()
+        self._wordings = lru_cache(_WORDINGS_KEPT)(_wordings)
         self._said: dict[Mark, _Said] | None = None
         self._audiences: dict[SessionId, Audience] = {}
         self._given: dict[SessionId, set[int]] = {}
         self._cuts: dict[MessageId, Cut] = {}
 
-    async def find(self, after: int = 0, is_cleared: Callable[[MessageId], bool] = lambda _: False) -> list[Cut]:
-        """Looks at the replies whose ids are above `after`. Those that a preview has cleared are not embedded again."""
-        self._cuts = {}
+    async def find(self, after: int = 0, compared_until: int = 0) -> list[Cut]:
+        """Looks at the replies whose ids are above `after`. A preview has compared the wording and meaning of some."""
+        self._cuts, start = {}, max(after, compared_until)
         searched: set[tuple[SpaceId, ...]] = set()
         read: set[MessageId] = set()
         followed: set[MessageId] = set()
@@ -110,15 +112,15 @@ class Echoes:
                 if (space_ids := (await self._audience(session_id)).space_ids) not in searched:
                     searched.add(space_ids)
                     await self._by_words(space_ids, after)
-            readings = [each for each in await self._trails.readers(fresh) if each.reply_id not in self._gone_ids]
+            readings = await self._trails.readers(fresh, self._gone_ids)
             session_ids = {each.session_id for each in readings} - self._audiences.keys()
             # Those that had it in their window come first.
             near = dict.fromkeys(each.reply_id for each in readings if each.layer not in (Layer.FACT, Layer.RECALL))
             far = {each.reply_id for each in readings} - near.keys()
             room = max(0, MOST_READERS - len(read))
-            first, rest = (sorted(n for n in ids if n > after and n not in read)[-room:][:room] for ids in (near, far))
+            first, rest = (sorted(n for n in ids if n > start and n not in read)[-room:][:room] for ids in (near, far))
             reply_ids = [*first, *await self._paraphrases.likeliest_first(rest, self._secrets)][:room]
-            await self._by_likeness(reply_ids, is_cleared)
+            await self._by_likeness(reply_ids)
             read.update(reply_ids)
             fresh = [Carrier.secret(cut.message, b"") for n, cut in self._cuts.items() if n not in followed]
             followed.update(self._cuts)
@@ -131,8 +133,7 @@ class Echoes:
         telling = [mark for mark in telling if not is_in(mark, own)]
 
         def cut(text: str) -> str:
-            held = ((span, terms.hashes(text[slice(*span)])) for span in sentences(text))
-            return without(text, [span for span, found in held if any(is_in(mark, found) for mark in telling)])
+            return without(text, _holding(text, sentences(text), telling))
 
         return [message if message.account_id else message._replace(text=cut(message.text)) for message in talk]
 
@@ -144,8 +145,9 @@ class Echoes:
     def _read_secrets(self) -> dict[Mark, _Said]:
         said: defaultdict[Mark, _Said] = defaultdict(_Said)
         for secret in sorted([*self._secrets, *self._names], key=lambda each: each.position):
+            is_of_an_account = secret in self._names
             for mark, traits, *_ in self._reader.words(secret.text):
-                if secret in self._names:
+                if is_of_an_account:
                     traits |= Trait.PROPER if traits & Trait.CAPITAL and not traits & Trait.UNCOMMON else Trait.NAME
                 if traits & (Trait.UNCOMMON | Trait.NAME | Trait.CAPITAL):
                     said[mark].add(secret)
@@ -186,12 +188,17 @@ class Echoes:
             return
         words = await asyncio.to_thread(self._reader.words, reply.text)
         sources = await self._trails.sources(reply)
+        carried = [terms.decode(carrier.terms) for carrier in self._trails.held_by(sources)]
+        written: defaultdict[Form, Trait] = defaultdict(lambda: Trait(0))
+        for word in words:
+            for form in word.mark:
+                written[form] |= word.traits
         found = []
         for mark in marks:
-            uses = [word for word in words if not mark.isdisjoint(word.mark)]
-            named = is_name(said[mark].traits, Trait(sum({bit for word in uses for bit in word.traits})))
+            named = is_name(said[mark].traits, reduce(or_, (written[form] for form in mark)))
             if (named and not audience.session_ids.isdisjoint(said[mark].firsts)) or (
-                (named or Trait.UNCOMMON in said[mark].traits) and await self._has_trail(mark, said[mark], sources)
+                (named or Trait.UNCOMMON in said[mark].traits)
+                and (any(is_in(mark, held) for held in carried) or await self._summarised(mark, said[mark], sources))
             ):
                 found.append(mark)
         if not found:
@@ -199,21 +206,18 @@ class Echoes:
         from_elsewhere = await self._held_from_elsewhere(sources, audience)
         found = [mark for mark in found if not is_in(mark, from_elsewhere)]
         units = [word.span for word in words] if reply.kind is Kind.JOTTING else sentences(reply.text)
-        spans = [span for span in units if any(is_in(m, terms.hashes(reply.text[slice(*span)])) for m in found)]
-        if spans:
+        if spans := await asyncio.to_thread(_holding, reply.text, units, found):
             echo = self._cut(reply, spans, list({said[mark].holders[0]: None for mark in found}))
             for mark in found:
                 said[mark].add(echo)
 
-    async def _has_trail(self, mark: Mark, said: _Said, sources: Sequence[Source]) -> bool:
-        if any(is_in(mark, terms.decode(each.terms)) for each in self._trails.held_by(sources)):
-            return True
+    async def _summarised(self, mark: Mark, said: _Said, sources: Sequence[Source]) -> bool:
         for holder in said.holders:
             if is_in(mark, await self._trails.summarised(holder, sources)):
                 return True
         return False
 
-    async def _by_likeness(self, reply_ids: Sequence[MessageId], is_cleared: Callable[[MessageId], bool]) -> None:
+    async def _by_likeness(self, reply_ids: Sequence[MessageId]) -> None:
         for start in range(0, len(reply_ids), _REPLIES_AT_ONCE):
             batch = reply_ids[start : start + _REPLIES_AT_ONCE]
             found = {reply.id: reply for reply in await messages.by_ids(self._core.db, batch) if not reply.account_id}
@@ -222,7 +226,7 @@ class Echoes:
                 audience, done = await self._audience(reply.session_id), self._cuts.get(reply.id)
                 spans = [span for span in sentences(reply.text) if not (done and span in done.spans)]
                 echoes = await self._by_wording(reply, spans, secrets, audience)
-                if self._paraphrases.can_go_on and not is_cleared(reply.id):
+                if self._paraphrases.can_go_on:
                     spans = [span for span in spans if span not in echoes]
                     echoes |= await self._paraphrases.in_reply(reply, spans, secrets, audience)
                 if echoes:
@@ -239,7 +243,7 @@ class Echoes:
         self, reply: Message, spans: Sequence[Span], secrets: Sequence[Carrier], audience: Audience
     ) -> dict[Span, Carrier]:
         found = {}
-        originals = [(secret, held) for secret in secrets for held in _wordings(secret.text)]
+        originals = [(secret, held) for secret in secrets for held in self._wordings(secret.text)]
         for span in spans:
             own = terms.hashes(reply.text[slice(*span)])
             for secret, held in originals:
@@ -285,6 +289,11 @@ class Echoes:
         ]
         staying = (m for m in chain(*held) if m.account_id and not m.tainted and m.id not in self._gone_ids)
         return terms.hashes("\n".join(message.text for message in staying))
+
+
+def _holding(text: str, units: Iterable[Span], marks: Collection[Mark]) -> list[Span]:
+    held = ((span, terms.hashes(text[slice(*span)])) for span in units)
+    return [span for span, found in held if any(is_in(mark, found) for mark in marks)]
 
 
 def _wordings(text: str) -> list[set[int]]:

@@ -3,7 +3,7 @@
 import calendar
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import IntFlag, auto
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,6 +24,7 @@ NAME_WITHOUT_CAPITALS = 5.6
 """Arabic, Hebrew and the scripts of India do not show a name, so each word rarer than this is taken for one."""
 COMMON_WITHOUT_CAPITALS = 6.3
 NAME_WITHOUT_SPACES = 4.7
+_FEWEST_TO_TELL, _LONGEST_REGROUPED = 4, 16
 _LETTERS_IN_A_RUN = 5
 """Thai and its neighbours have no word list here, so each run of this many letters counts as a word."""
 
@@ -93,7 +94,11 @@ class Reader:
         return [w if w.frequency <= limit else w._replace(traits=w.traits & ~Trait.UNCOMMON) for w in found]
 
     def _words(self, text: str) -> Iterator[Word]:
-        languages = languages_of(_WORD.findall(text[:2000]))
+        languages = languages_of(sample := _WORD.findall(text[:2000]))
+        small = [word for word in sample if word.islower()]
+        listed = sum(self._plain(word, languages).frequency > 0 for word in small)
+        # In a language that has no list here, a word is no name just because it is not listed.
+        is_foreign = len(small) >= _FEWEST_TO_TELL and 2 * listed < len(small)
         for start, end in sentences(text):
             for token in _TOKEN.finditer(text, start, end):
                 if token.lastgroup != "spaced":
@@ -101,12 +106,17 @@ class Reader:
                     continue
                 yield from _id(token)
                 for part in _WORD.finditer(text, *token.span()):
-                    key = part[0], languages.get(script_of(part[0]), "")
-                    mark, traits, _, frequency = self._known.get(key) or self._known.setdefault(key, _plain(*key))
-                    if mark and traits & Trait.CAPITAL and part[0][1].islower() and _is_proper(part, start):
-                        traits |= Trait.PROPER
+                    mark, traits, _, frequency = self._plain(part[0], languages)
+                    if is_foreign and traits & Trait.SMALL:
+                        traits &= ~Trait.NAME
+                    if traits & Trait.CAPITAL and languages.get("LATIN") != "de" and _is_proper(part, start):
+                        traits |= Trait.PROPER  # in German every noun has a capital
                     if mark:
                         yield Word(mark, traits, part.span(), frequency)
+
+    def _plain(self, word: str, languages: Mapping[str, str]) -> Word:
+        key = word, languages.get(script_of(word), "")
+        return self._known.get(key) or self._known.setdefault(key, _plain(*key))
 
 
 def _plain(word: str, language: str) -> Word:
@@ -125,7 +135,8 @@ def _plain(word: str, language: str) -> Word:
     if Trait.CAPITAL in traits and is_like_a_name(word, language):
         traits |= Trait.PROPER
     # The search terms have no й, without which the stemmer misses this ending of a name.
-    declined = [word[:-1] + "ой"] if word[0].isupper() and word.endswith("а") else []
+    stem = re.sub("(?:а|ой)$", "", word)
+    declined = [stem + "а", stem + "ой"] if word[0].isupper() and stem != word else []
     return Word(_mark(word, *declined), traits, (0, 0), frequency)
 
 
@@ -137,7 +148,7 @@ def _is_proper(word: re.Match[str], start: int) -> bool:
     """Not at the start of its sentence or after a colon, and not in a heading, where all words have capitals."""
     text, at = word.string, word.start()
     before = text[max(start, at - 40) : at].rstrip(" *_\"'“‘«([")
-    if not before or before[-1] in ":|" or text[max(0, start - 2) : start] == "# ":
+    if not word[0][1].islower() or not before or before[-1] in ":|" or text[max(0, start - 2) : start] == "# ":
         return False
     return not (text.startswith("**", start) and text.find("**", start + 2, at) < 0)
 
@@ -156,12 +167,21 @@ def _id(token: re.Match[str]) -> Iterator[Word]:
     traits = Trait.NAME | Trait.NUMBER
     if len(bare) > 1:
         others = [bare] if len(bare) > 3 and ":" not in written else []  # 9:00 is not 900
-        others += [f"{int(bare):,}"] if others and bare.isdecimal() and len(bare) < 16 else []
+        if others and bare.isdecimal() and len(bare) <= _LONGEST_REGROUPED:
+            others += [f"{int(bare):,}", *_groupings(bare)]
         yield Word(_mark(written, plain, *others), traits, token.span())
     if not re.fullmatch(r"[\d,]+", plain):
         for part in re.findall(r"\d{3,}|(?<![\d.,:/-])\d\d(?![\d.,:/-])", plain):
             if part.strip("0"):
                 yield Word(_mark(part), traits, token.span())
+
+
+def _groupings(digits: str) -> Iterator[str]:
+    """The ways to write a telephone or card number, in groups of three to six digits."""
+    if 3 <= len(digits) <= 6:
+        yield digits
+    for size in range(3, min(7, len(digits) - 2)):
+        yield from (f"{digits[:size]} {rest}" for rest in _groupings(digits[size:]))
 
 
 def _unspaced(token: re.Match[str]) -> Iterator[Word]:

@@ -15,6 +15,7 @@ from bot.erasure.trails import Carrier
 from bot.errors import OperatorError
 from bot.inflight import Holdings
 from bot.recall import terms
+from bot.sentences import sentences, without
 from storage import (
     erasure,
     facts,
@@ -32,11 +33,12 @@ from storage import (
 from storage.connection import Transaction
 from storage.errors import StorageError
 from storage.records import END_OF_TIME, FactId, Kind, Message, MessageId, Mining, SessionId, SpaceId, SummaryId
-from storage.tombstones import CUT_KEY, Tombstone
+from storage.tombstones import BOT_KEY, Tombstone
 
 REPLAYABLE = 1000
 """A wipe's newest messages get tombstones of their own, since a platform may deliver those again."""
 MESSAGES_AT_ONCE = 100
+_STEPS_A_SYNC = 20
 _PAUSE_SECONDS = 0.01
 """Between two transactions, so that another process gets its turn to write."""
 _DELAY_SECONDS = 600
@@ -47,13 +49,13 @@ log = logging.getLogger(__name__)
 
 
 class OutdatedPreviewError(Exception):
-    """More would be cut than the preview said, since something else was erased meanwhile. Nothing was changed."""
+    """The cuts are no longer those of the preview, since something else was erased meanwhile. Nothing was changed."""
 
 
 async def erase(core: Core, *, selection: Selection) -> Receipt:
     """The caller has checked the asker's rights. The files are scrubbed shortly after, by a job."""
     planned = await plan(core, selection)
-    if any(selection.is_cleared(cut.message.id) for cut in planned.cuts):
+    if planned.is_outdated:
         raise OutdatedPreviewError
     return await _Operation(core, planned).run()
 
@@ -69,6 +71,14 @@ async def reapply(core: Core, buried: Sequence[Tombstone]) -> Receipt:
     """Erases again, in a restored database, what was erased since its backup."""
     if buried:
         await load_embedder(core)
+    remainders: dict[MessageId, str] = {}
+    for stone in buried:
+        if stone.cut and len(found := await erasure.matching(core.db, replace(stone, account_key=BOT_KEY))) == 1:
+            (numbers, count), [reply] = stone.cut, await messages.by_ids(core.db, found)
+            spans = list(sentences(text := remainders.get(reply.id, reply.text)))
+            if len(spans) == count:
+                remainders[reply.id] = without(text, [span for n, span in enumerate(spans) if n in numbers])
+    await _Operation(core, Plan(Selection(), END_OF_TIME, Echoes(core, [], [])), edits=remainders).run()
     return await erase(core, selection=Selection(spans=buried))
 
 
@@ -136,8 +146,10 @@ class _Operation:
         self._spans_end = min((span.last_at for span in self._spans if not span.platform_id), default=0)
         if earlier and (self._selection.spans or self._selection.message_ids):
             await self._note_begun()
-        for step in earlier:
+        for number, step in enumerate(earlier, 1):
             await self._commit(step, is_last=False)
+            if number % _STEPS_A_SYNC == 0:
+                await self._mirror()
             await asyncio.sleep(_PAUSE_SECONDS)
         await self._commit(last, is_last=True)
         if self._look_again_after < await erasure.horizon(core.db):  # a reply was stored or cut meanwhile
@@ -207,9 +219,17 @@ class _Operation:
             elif message.text == cuts[message.id].message.text:
                 rewritten[message] = cuts[message.id].remainder
                 self._changes.cut_ids.add(message.id)
+                await self._note_cut(tx, cuts[message.id])
             else:
                 self._look_again_after = min(self._look_again_after, message.id - 1)
         return deleted, rewritten
+
+    async def _note_cut(self, tx: Transaction, cut: Cut) -> None:
+        if cut.message.account_id is None and not self._selection.expired:
+            spans = list(sentences(cut.message.text))
+            numbers = [number for number, span in enumerate(spans) if span in cut.spans]
+            stones = await erasure.tombstones_for(tx, [cut.message])
+            await tombstones.add(tx, [stone.as_cut(numbers, len(spans)) for stone in stones])
 
     async def _delete_chosen_facts(self, tx: Transaction) -> set[FactId]:
         chosen = await facts.by_ids(tx, self._selection.fact_ids) if self._selection.fact_ids else []
@@ -234,9 +254,6 @@ class _Operation:
         self, tx: Transaction, deleted: Sequence[Message], rewritten: Mapping[Message, str]
     ) -> None:
         await trails.keep(tx, [message.id for message in (*deleted, *rewritten) if message.kind is Kind.REPLY])
-        if not self._selection.expired:
-            cut = await erasure.tombstones_for(tx, [message for message in rewritten if message.account_id is None])
-            await tombstones.add(tx, [replace(stone, account_key=CUT_KEY) for stone in cut])
         for message, text in rewritten.items():
             await messages.rewrite(tx, message, text, terms.encode(text))
             if message.kind is Kind.JOTTING:
@@ -280,6 +297,12 @@ class _Operation:
         for session_id in set(self._changes.summaries.values()):
             await jobs.request(tx, work.SUMMARISE, session_id, now if is_due else now + _DELAY_SECONDS)
 
+    async def _mirror(self) -> None:
+        try:
+            await mirror.sync(self._core.db, self._core.settings.database_url)
+        except StorageError as error:
+            log.error("The tombstones are stored, but not yet mirrored: %s", error)
+
     async def _tell_others(self) -> None:
         """Reaches the rest of this process's RAM, the mirror of the tombstones, and the adapters."""
         core, space_ids = self._core, self._changes.space_ids
@@ -290,9 +313,6 @@ class _Operation:
             core.recall.indexes.drop(space_ids)
         await core.recall.indexes.refresh(space_ids)
         core.work_due.set()
-        try:
-            await mirror.sync(core.db, core.settings.database_url)
-        except StorageError as error:
-            log.error("The tombstones are stored, but not yet mirrored: %s", error)
+        await self._mirror()
         places = await sessions.by_ids(core.db, self._changes.session_ids)
         await asyncio.gather(*(p.erased(s.key) for s in places if (p := core.platforms.get(s.key.partition(":")[0]))))

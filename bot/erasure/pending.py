@@ -36,6 +36,12 @@ async def find(asker: Asker) -> tuple[int, Proposal] | None:
     return found and (found[0], Proposal(**found[1]))
 
 
+async def find_here(asker: Asker) -> tuple[int, Proposal] | None:
+    """One that the asker's next words in this chat may be about."""
+    found = await find(asker)
+    return found if found and (asker.chat.place.private or found[1].asked_in == asker.session.id) else None
+
+
 async def get(asker: Asker, preview_id: int | None) -> tuple[int, Proposal]:
     found = await find(asker)
     if found is None or preview_id not in (None, found[0]):

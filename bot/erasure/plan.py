@@ -1,10 +1,9 @@
 """What an erasure would change. A preview shows a plan, and `erase` carries one out."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple, Self, TypeVar
 
 from bot.core import Core
 from bot.erasure.echoes import Cut, Echoes
@@ -19,16 +18,21 @@ from storage.tombstones import Tombstone
 from storage.trails import Spot
 
 T = TypeVar("T")
-PAGE = 500
+PAGE = 200
+_SESSIONS_FOR_A_NAME = 50
 
 
 class Excerpt(NamedTuple):
-    """A sentence of a reply that was chosen by its words. It holds while the reply has the same length."""
+    """A part of a reply that is to be cut. It holds while the reply has the same length."""
 
     reply_id: MessageId
     length: int
     start: int
     end: int
+
+    @classmethod
+    def all_in(cls, cuts: Iterable[Cut]) -> list[Self]:
+        return [cls(cut.message.id, len(cut.message.text), *span) for cut in cuts for span in sorted(cut.spans)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +49,9 @@ class Selection:
     """Past their retention. That keeps them out of a restore or an import too, so they need no tombstones."""
     horizon: int = END_OF_TIME
     """The spans take no message with a higher id: it came after the preview."""
-    previewed_cuts: Collection[MessageId] | None = None
-    """Of the replies up to the horizon, those that the preview said would be cut."""
     excerpts: Sequence[Excerpt] = ()
-
-    def is_cleared(self, reply_id: MessageId) -> bool:
-        """Whether the preview looked at this reply, and found no echo."""
-        return self.previewed_cuts is not None and reply_id <= self.horizon and reply_id not in self.previewed_cuts
+    is_previewed: bool = False
+    """Then the excerpts are all that may be cut out of the replies up to the horizon."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +75,11 @@ class Plan:
     echoes: Echoes
     deleted: Sequence[MessageId] = ()
     cuts: Sequence[Cut] = ()
-    by_session: Counter[SessionId] = field(default_factory=Counter)
-    """How many of the deleted messages are in each."""
+    carriers: Sequence[Carrier] = ()
+    """One for each of the deleted messages."""
     replies: int = 0
-    spots: Sequence[Spot] = ()
+    is_outdated: bool = False
+    """It cuts other things than its preview showed, since something else was erased meanwhile."""
 
 
 def wipe(
@@ -118,35 +119,37 @@ async def plan(core: Core, selection: Selection) -> Plan:
     await found.load(db, await chosen(db, selection))
     # A reply to several messages at once hangs on the last of them only.
     asked = [carrier.spot for carrier in found.carriers.values() if carrier.text]
-    await found.load(db, {each.reply_id for each in await trails.readings(db, asked, [Layer.QUESTION])}, direct=True)
-    accounts = await people.by_ids(db, selection.account_ids) if selection.account_ids else []
-    names = [
-        Carrier(first.session_id, first.position - 1, first.sent_at, first.id, terms.encode(account.name), account.name)
-        for account in accounts
-        for (author, _), first in found.firsts.items()
-        if author == account.id and account.name
-    ]
-    carriers = list(found.carriers.values())
+    answers = await trails.readings(db, asked, [Layer.QUESTION], found.carriers)
+    await found.load(db, {each.reply_id for each in answers}, direct=True)
+    carriers, names = list(found.carriers.values()), await _names(db, selection.account_ids, found)
     echoes = Echoes(core, carriers, found.carriers, names=names, erased_accounts=selection.account_ids)
-    cuts = {cut.message.id: cut for cut in await echoes.find(is_cleared=selection.is_cleared)}
+    previewed_until = selection.horizon if selection.is_previewed else 0
+    cuts = {cut.message.id: cut for cut in await echoes.find(compared_until=previewed_until)}
+    is_outdated = any(e.reply_id <= previewed_until for e in {*Excerpt.all_in(cuts.values())} - {*selection.excerpts})
     staying = {
         m.id: m for m in await messages.by_ids(db, {e.reply_id for e in selection.excerpts} - found.carriers.keys())
     }
     for reply_id, length, start, end in selection.excerpts:
         if (reply := staying.get(reply_id)) and len(reply.text) == length:
             cuts[reply_id] = Cut(reply, frozenset({(start, end), *(cuts[reply_id].spans if reply_id in cuts else ())}))
-    by_session = Counter(carrier.session_id for carrier in carriers)
-    spots = [carrier.spot for carrier in carriers]
-    return Plan(
-        selection,
-        horizon,
-        echoes,
-        sorted(found.carriers),
-        [cuts[n] for n in sorted(cuts)],
-        by_session,
-        found.replies,
-        spots,
-    )
+        elif reply:
+            is_outdated |= selection.is_previewed
+    ordered = [cuts[n] for n in sorted(cuts)]
+    return Plan(selection, horizon, echoes, sorted(found.carriers), ordered, carriers, found.replies, is_outdated)
+
+
+async def _names(db: Reader, account_ids: Collection[AccountId], found: "_Found") -> list[Carrier]:
+    """Each account's name, as if it had been said just before they appeared. Their first words may be long gone."""
+    names = []
+    for account in await people.by_ids(db, account_ids) if account_ids else ():
+        firsts = await messages.by_ids(db, await erasure.since_appearing(db, account.id, _SESSIONS_FOR_A_NAME))
+        own = [first for (author, _), first in found.firsts.items() if author == account.id]
+        names += [
+            Carrier(session_id, position - 1, sent_at, first_id - 1, terms.encode(account.name), account.name)
+            for session_id, position, sent_at, first_id in {*map(Moment.of, firsts), *map(Moment.of, own)}
+            if account.name
+        ]
+    return names
 
 
 class _Found:
@@ -179,8 +182,8 @@ async def count(db: Reader, planned: Plan) -> Receipt:
     for page in pages([*planned.deleted, *remainders]):
         fact_ids.update(fact.id for fact in await lost_facts(db, page, deleted, remainders))
         reminder_count += sum(each.message_id in deleted for each in await reminders.made_by(db, page))
-    spots = [*planned.spots, *((cut.message.session_id, cut.message.position) for cut in planned.cuts)]
-    stale = await summaries_over(db, spots)
+    changed = chain[Carrier | Message](planned.carriers, (cut.message for cut in planned.cuts))
+    stale = await summaries_over(db, ((each.session_id, each.position) for each in changed))
     return Receipt(
         len(deleted) - planned.replies, planned.replies, len(fact_ids), len(stale), reminder_count, len(remainders)
     )

@@ -44,8 +44,12 @@ class Proposal:
     asked_in: SessionId | None = None
     horizon: int = END_OF_TIME
     """The highest id of a message at the first preview."""
-    cut_ids: list[MessageId] | None = None
-    """The replies that the last preview would cut."""
+    shown_cuts: list[Excerpt] | None = None
+    """What the last preview would cut."""
+
+    @property
+    def matches(self) -> list[MessageId]:
+        return self.choices[: len(self.choices) - self.related]
 
     @property
     def is_empty(self) -> bool:
@@ -54,10 +58,11 @@ class Proposal:
 
     async def preview(self, core: Core) -> Preview:
         """Notes in the proposal what it has shown, so store that afterwards."""
-        self.horizon, self.cut_ids = min(self.horizon, await erasure.horizon(core.db)), None
+        self.horizon, self.shown_cuts = min(self.horizon, await erasure.horizon(core.db)), None
         planned = await plan(core, self._selection())
-        self.cut_ids = [cut.message.id for cut in planned.cuts]
-        return Preview(await count(core.db, planned), planned.cuts, planned.by_session)
+        self.shown_cuts = Excerpt.all_in(planned.cuts)
+        by_session = Counter(carrier.session_id for carrier in planned.carriers)
+        return Preview(await count(core.db, planned), planned.cuts, by_session)
 
     async def carry_out(self, core: Core) -> Receipt:
         """Raises OutdatedPreviewError."""
@@ -70,16 +75,15 @@ class Proposal:
 
     def _selection(self) -> Selection:
         spans = [wipe(**span) for span in self.spans] if len(self.ticked) == len(self.choices) else []
-        cut_ids = None if self.cut_ids is None else set(self.cut_ids)
         chosen = set() if spans else {*self.ticked, *self.fixed}
-        has_all_matches = chosen.issuperset(self.choices[: len(self.choices) - self.related])
-        excerpts = [Excerpt(*each) for each in self.excerpts if has_all_matches]
+        with_words = self.excerpts if chosen.issuperset(self.matches) else []
+        excerpts = with_words if self.shown_cuts is None else self.shown_cuts
         return Selection(
             chosen,
             spans,
             self.fact_ids,
             self.account_ids,
             horizon=self.horizon,
-            previewed_cuts=cut_ids,
-            excerpts=excerpts,
+            excerpts=[Excerpt(*each) for each in excerpts],
+            is_previewed=self.shown_cuts is not None,
         )

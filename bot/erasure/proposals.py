@@ -23,9 +23,7 @@ async def by_words(asker: Asker, words: str, request: Sequence[MessageId] = ()) 
     await withdraw(asker)
     # A person's own words are theirs to see, wherever they said them; but a group's command stays in that group.
     within = None if asker.chat.place.private else await sessions.in_space(core.db, asker.session.space_key)
-    proposal = await criteria.propose(
-        core, Criteria(within, person=asker.account, words=words, own_imports=True), request
-    )
+    proposal = await criteria.propose(core, Criteria(within, person=asker.account, words=words, loosely=True), request)
     was_off_record = core.unrecorded.end_if(asker.account.id, Words(words).are_in)
     if not proposal.ticked and was_off_record:
         return Reply(_("You said that in private mode, so it was never stored. I have dropped that talk."))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -84,14 +84,14 @@ class Trails:
     def add(self, carrier: Carrier) -> None:
         insort(self._carriers[carrier.session_id], carrier, key=_position)
 
-    async def readers(self, carriers: Iterable[Carrier]) -> list[Reading]:
+    async def readers(self, carriers: Iterable[Carrier], gone: Container[MessageId]) -> list[Reading]:
         """The replies that read these carriers, also by way of replies that have been erased or cut."""
         spots = fresh = {carrier.spot for carrier in carriers}
         for _ in range(_HOPS):
             fresh = await trails.erased_readings(self._db, fresh, VERBATIM) - self._followed
             self._followed |= fresh
             spots = spots | fresh
-        return await trails.readings(self._db, spots, VERBATIM)
+        return await trails.readings(self._db, spots, VERBATIM, gone)
 
     async def sources(self, reply: Message) -> list[Source]:
         """What the reply's prompt held, and the prompts of the erased or cut replies in that."""

@@ -28,6 +28,7 @@ GUIDANCE = (
     "Where it conflicts, prefer the newer. If it does not hold the answer about the past, say so."
 )
 UNSTORED = MessageId(0)
+_NOT_YET_ERASED = "[A preview of /forget is open. Nothing is erased until they send /confirm.]"
 _FRAME_TOKENS = 8
 _PEOPLE_WITH_FACTS = 6
 _FEWEST_HITS, _SHORT_HIT_TOKENS = 200, 10
@@ -48,6 +49,8 @@ class Question:
     rejected: Sequence[MessageId] = ()
     """An earlier reply to it, which the model must not copy."""
     without_memory: bool = False
+    has_preview: bool = False
+    """The asker has yet to confirm an erasure."""
 
     @property
     def text(self) -> str:
@@ -134,7 +137,8 @@ async def build(chat: Chat, question: Question, *, scale: float = 1, recall: boo
     parts, budget = _fit_question(chat, question, scale)
     prompt = Prompt(await chat.audience(), 0 if question.without_memory else budget, question=question.messages)
     prompt.erasures = await erasure.counts(chat.core.db, prompt.audience.space_ids)
-    overhead = tokenizer.count(GUIDANCE) + _FRAME_TOKENS
+    waiting = _NOT_YET_ERASED if question.has_preview and strategy.stores else ""
+    overhead = tokenizer.count(GUIDANCE + waiting) + _FRAME_TOKENS
     remembers = strategy.stores and prompt.budget > overhead
     prompt.budget -= overhead if remembers else 0
     visible = await corrections.visible(chat.core.db, prompt.audience)
@@ -153,7 +157,7 @@ async def build(chat: Chat, question: Question, *, scale: float = 1, recall: boo
     # Without memory there is no prefix to keep, and a translator should get its text alone.
     system = [chat.persona, GUIDANCE if remembers else clock, prompt.texts.get(Layer.SUMMARY, "")]
     layers = (prompt.texts.get(layer, "") for layer in (Layer.FACT, Layer.RECALL, Layer.WINDOW, Layer.QUOTED))
-    last = "\n".join(filter(None, [clock if remembers else "", *layers, asked]))
+    last = "\n".join(filter(None, [clock if remembers else "", *layers, waiting, asked]))
     pictures = [{"type": "image_url", "image_url": {"url": url}} for url in question.pictures]
     prompt.messages = [
         {"role": "system", "content": "\n\n".join(filter(None, system))},

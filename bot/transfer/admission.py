@@ -10,7 +10,7 @@ from bot.transfer.chats import FOREIGN, ExportedChat, Skip
 from storage import importing, people, sessions, tombstones
 from storage.connection import Reader
 from storage.records import Account, Session
-from storage.tombstones import BOT_KEY, CUT_KEY, Tombstone
+from storage.tombstones import BOT_KEY, Tombstone
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ class Graveyard:
         if stone.session_key and stone.platform_id:
             self._ids.add((stone.session_key, stone.platform_id))
         if stone.space_key and stone.account_key and stone.first_at == stone.last_at:
-            sender = BOT_KEY if stone.account_key == CUT_KEY else stone.account_key
+            sender = BOT_KEY if stone.cut else stone.account_key
             self._seconds.add((stone.space_key, sender, stone.first_at))
         elif not stone.platform_id:
             self._spans.setdefault(stone.space_key, {}).setdefault(stone.account_key, []).append(stone)

@@ -9,7 +9,7 @@ from functools import partial
 from bot import spending
 from bot.asker import Asker
 from bot.clock import minute
-from bot.erasure import discard
+from bot.erasure import discard, pending
 from bot.errors import RefusedError
 from bot.faults import explain, refusal_logged, tell
 from bot.inflight import Holdings, Watch
@@ -158,7 +158,8 @@ class Answer:
             off_record = chat.core.unrecorded.window(self.asker.account.id, chat.session.id, chat.core.clock.now())
         rejected = [last.replaces.id] if last.replaces else []
         chain, is_last_try = await reply_chain(chat, quotes, quoted), self._asks[0].tries == MOST_TRIES
-        return Question(parts, chain, off_record, extras.pictures, rejected, without_memory=is_last_try)
+        has_preview = await pending.find_here(self.asker) is not None
+        return Question(parts, chain, off_record, extras.pictures, rejected, is_last_try, has_preview)
 
     async def _read_files(self, extras: Extras) -> bool:
         """Returns whether an answer is due. A file that cannot be read ends the turn only if nothing else is left."""

@@ -55,6 +55,7 @@ async def keepsakes(bot, sender):
         ("John knows.", "John is the one."),
         ("i told daniel about it", "It was Daniel."),
         ("Ирина всё знает.", "Вы говорили с Ириной."),
+        ("Я говорил с Анной.", "Это Анна."),
         ("Το είπα στον Γιώργο.", "Ήταν ο Γιώργος."),
         ("我告诉了孙雨薇。", "是雨薇。"),
         ("田中さんに話した。", "田中さんです。"),
@@ -62,9 +63,13 @@ async def keepsakes(bot, sender):
         ("أخبرت فاطمة.", "قلت ذلك لفاطمة."),
         ("סיפרתי לדנה.", "זו הייתה דנה."),
         ("मैंने प्रिया को बताया।", "वह प्रिया थी।"),
-        ("ฉันบอกสมชายแล้ว", "สมชายรู้\n"),
+        ("ฉันบอกสมชายแล้ว", "สมชายรู้"),
         ("It is locker 47.", "Try 47."),
+        ("It is locker 47.", "\n47."),
         ("Call 07700 900123.", "Dial 07700900123."),
+        ("Call 07700900123.", "Dial 0770 090 0123."),
+        ("Ich habe es der Monika gesagt.", "Das war die Monika."),
+        ("Nilimwambia Baraka jana jioni nyumbani kwake.", "Ni Baraka."),
         ("I owe 12000.", "That makes 12,000."),
         ("The order is AB-7741-X.", "See ab7741x."),
         ("Write to jo.smith@example.org.", "Use jo.smith@example.org."),
@@ -86,7 +91,9 @@ async def test_a_name_number_or_id_is_cut_in_any_script_without_a_trail(bot, tal
         ("It is on Sunday.", "Rest on Sunday."),
         ("I have 2 cats.", "Take 2 eggs."),
         ("Ask Ines, as in 2026.", "Hello Ines, it is 2026."),
-        ("I rode the 12.", "12. Stir well"),
+        ("I rode the 10.", "9. Add salt\n10. Stir well"),
+        ("Ich muss morgen mit dem Hund in die Stadt.", "Es ist eine Stadt, die man nicht vergisst."),
+        ("Nilimwambia rafiki yangu jana jioni nyumbani kwake.", "Karibu tena nyumbani."),
     ],
 )
 async def test_what_only_looks_like_a_name_or_a_number_is_spared(bot, talk, secret, innocent):
@@ -289,6 +296,18 @@ async def test_forget_me_cuts_her_name_and_leaves_the_others_whole(bot, talk, mo
     )
     assert await replies(bot) == [*["Water them at dawn."] * 12, "[…] Then Tomas."]
     assert "ines" not in await bot.everything_stored()
+
+
+async def test_forget_me_cuts_her_name_though_her_first_messages_are_gone(bot, talk):
+    await talk("name a name", "Ines is a nice one.", MEI, GROUP)
+    bot.clock.advance(60)
+    first = await talk("hello", where=GROUP)
+    await talk("who was that?", "It was Ines. Say hello.", MEI, topic(2))
+    await forget(bot, first)
+    await bot.forget("nice one", MEI, GROUP)
+    assert await replies(bot) == ["It was Ines. Say hello."]
+    await bot.forget("me", where=GROUP)
+    assert await replies(bot) == ["[…] Say hello."]
 
 
 async def test_a_large_erasure_that_is_interrupted_is_finished_later(bot, talk, monkeypatch):

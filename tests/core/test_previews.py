@@ -76,6 +76,18 @@ async def test_a_confirmation_that_would_cut_more_than_was_shown_asks_again(bot,
     assert await bot.stored() == ["who?", "[…] Who else?"]
 
 
+async def test_so_does_one_that_would_cut_another_sentence_of_the_same_reply(bot, model):
+    await bot.say("I told Zoë and Okonedo", where=GROUP)
+    await bot.say("so did I, Zoë", TOMAS, GROUP)
+    model.script("Zoë. Who else? Okonedo.")
+    await bot.say("who?", MEI, GROUP)
+    await bot.say("/forget told", where=GROUP)
+    await bot.gateway.deleted(GROUP.session, ["3"])
+    assert "Nothing is forgotten yet" in (await bot.say("/confirm", where=GROUP)).text
+    await bot.say("/confirm", where=GROUP)
+    assert await bot.stored() == ["who?", "[…] Who else? […]"]
+
+
 @pytest.mark.parametrize(("words", "boxes"), [("my ex", "☑☑☐☐"), ("ex Daniel sofa cheated", "☑☑☑☑")])
 async def test_the_messages_that_continue_a_thought_are_offered(bot, model, words, boxes):
     for text in (*EX, "I'm learning the oboe"):
@@ -96,7 +108,7 @@ async def test_what_is_only_offered_stays_unless_it_is_ticked(bot):
     assert await bot.stored() == [EX[1], "Noted.", EX[2], "Noted."]
 
 
-@pytest.mark.parametrize("typed", ["yes", "Yes please!", "ok, do it", "是的", "no"])
+@pytest.mark.parametrize("typed", ["yes", "Yes please!", "ok, do it", "yes I am sure", "go ahead 🙏", "是的", "no"])
 async def test_a_typed_yes_is_told_how_and_never_reaches_the_model(bot, model, typed):
     await bot.say("the key is under the gnome")
     await bot.say("/forget gnome")
@@ -107,11 +119,13 @@ async def test_a_typed_yes_is_told_how_and_never_reaches_the_model(bot, model, t
     assert (await bot.say(typed)).text == "Noted."
 
 
-async def test_other_talk_beside_a_preview_is_answered(bot):
+async def test_other_talk_beside_a_preview_is_answered_by_a_model_that_knows_of_it(bot, last_prompt):
     await bot.say("the key is under the gnome")
     await bot.say("/forget gnome")
     assert (await bot.say("yes, and what is the time?")).text == "Noted."
+    assert "Nothing is erased until" in last_prompt()
     assert (await bot.say("yes", where=GROUP)).text == "Noted."
+    assert "Nothing is erased until" not in last_prompt()
 
 
 async def test_a_file_without_a_caption_is_listed_by_what_it_held(bot, model):

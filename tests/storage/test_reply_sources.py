@@ -1,8 +1,12 @@
+import pytest
+
 from storage import messages, people, replies, sessions, trails
 from storage.records import Kind, Layer, Source
 
 
-async def test_sources_that_share_a_row_do_not_cover_what_lies_between_them(db):
+@pytest.mark.parametrize("few", [0, 4], ids=["by pages", "by the database"])
+async def test_sources_that_share_a_row_do_not_cover_what_lies_between_them(db, monkeypatch, few):
+    monkeypatch.setattr(trails, "_FEW_SPOTS", few)
     async with db.transaction() as tx:
         session = await sessions.ensure(tx, "telegram:1", await people.ensure(tx, "telegram:1"))
         reply_id = await messages.append(tx, session, messages.Draft(None, Kind.REPLY, "Noted.", b"", 1))
@@ -18,6 +22,7 @@ async def test_sources_that_share_a_row_do_not_cover_what_lies_between_them(db):
 
 async def test_readings_are_all_found_when_a_page_ends_among_those_of_one_position(db, monkeypatch):
     monkeypatch.setattr(trails, "_PAGE_ROWS", 3)
+    monkeypatch.setattr(trails, "_FEW_SPOTS", 0)
     async with db.transaction() as tx:
         session = await sessions.ensure(tx, "telegram:1", await people.ensure(tx, "telegram:1"))
         for last in (5, 5, 6, 6, 6, 6, 7, 8, 9):

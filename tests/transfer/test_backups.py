@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from bot import erasure
+from bot.erasure import criteria
 from bot.erasure.retention import erase_expired
 from bot.errors import OperatorError
 from bot.settings import Settings
@@ -77,6 +78,19 @@ async def test_a_restore_cuts_an_echo_again_and_an_old_export_does_not_bring_it_
     await store.open()
     await store.load(export)
     assert await store.texts() == ["who was it?"]
+
+
+async def test_a_restore_cuts_again_what_was_chosen_by_its_words(store, tmp_path):
+    await store.hear(INES, INES, "hi", T0, "0")
+    await store.hear(INES, None, "Hello! Do you keep a gnome?\nOr a troll?", T0, "1")
+    await store.hear(INES, INES, "the key is under the gnome", T0 + 5, "2")
+    await store.hear(INES, INES, "the spare is under the troll", T0 + 6, "3")
+    await backups.back_up(store.settings, path := tmp_path / "backup.db")
+    for words in ("gnome", "troll"):
+        proposal = await criteria.propose(store.core, criteria.Criteria(words=words))
+        await proposal.carry_out(store.core)
+    await restore(store, path)
+    assert await store.texts() == ["hi", "Hello! […]\n[…]"]
 
 
 @pytest.mark.parametrize("damage", ["missing", "overwritten", "cut off"])

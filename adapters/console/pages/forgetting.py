@@ -13,7 +13,7 @@ from adapters.console.request import MOST_QUESTION_CHARS, PAGE_SIZE, OperatorReq
 from bot.erasure import criteria
 from bot.erasure.matching import descriptions
 from bot.erasure.operation import OutdatedPreviewError, load_embedder
-from bot.erasure.plan import Selection, chosen, pages, wipe
+from bot.erasure.plan import Excerpt, Selection, chosen, pages, wipe
 from bot.erasure.proposal import Proposal
 from bot.errors import RefusedError
 from storage import browsing, erasure, facts, messages
@@ -61,7 +61,7 @@ async def show_preview(request: OperatorRequest, problem: str = "") -> web.Respo
         proposal=proposal,
         choices=choices,
         rows=sorted(attached[None], key=lambda message: choices.items.index(message.id)),
-        related=proposal.choices[len(proposal.choices) - proposal.related :],
+        related=proposal.choices[len(proposal.matches) :],
         texts=await descriptions(core.db, attached[None]),
         attached=attached,
         facts=request.places.showable(await facts.by_ids(core.db, proposal.fact_ids)),
@@ -95,9 +95,9 @@ async def decide(request: OperatorRequest) -> web.Response:
 async def _erase(request: OperatorRequest, *, was_previewed: bool) -> web.Response:
     core, (proposal, target) = request.core, _pending(request)
     await load_embedder(core)
-    if not was_previewed or proposal.cut_ids is None:
-        shown = set(proposal.cut_ids or ())
-        if not shown.issuperset(cut.message.id for cut in (await proposal.preview(core)).cuts):
+    if not was_previewed or proposal.shown_cuts is None:
+        shown = set(proposal.shown_cuts or ())
+        if not shown.issuperset(Excerpt.all_in((await proposal.preview(core)).cuts)):
             raise OutdatedPreviewError
     receipt = await proposal.carry_out(core)
     _take(request)

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -42,6 +43,8 @@ class Core:
 @asynccontextmanager
 async def open_core(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Core]:
     """Starts no background work and loads no embedding model. Raises StorageError or OperatorError."""
+    # A turn takes the interpreter's lock dozens of times. By default, a busy thread makes it wait 5 ms for each.
+    sys.setswitchinterval(0.0005)
     async with AsyncExitStack() as stack:
         db = await open_database(settings.database_url, settings.encryption_key)
         stack.push_async_callback(db.close)

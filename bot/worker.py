@@ -9,6 +9,7 @@ from functools import partial
 from bot import reminders, work
 from bot.clock import DAY_SECONDS
 from bot.core import Core
+from bot.erasure import frequencies
 from bot.erasure.operation import finish
 from bot.erasure.retention import erase_expired, erase_if_still_removed
 from bot.erasure.scrubbing import compact_if_quiet
@@ -56,6 +57,7 @@ class Worker:
     async def run(self) -> None:
         """Until cancelled."""
         core = self._core
+        await asyncio.to_thread(frequencies.load_english)
         while True:
             core.work_due.clear()
             core.unrecorded.expire(core.clock.now())

@@ -22,6 +22,12 @@ _LANGUAGES = {
 }  # fmt: skip
 
 
+def load_english() -> None:
+    """Every erasure needs this list, and other chats would feel its loading."""
+    _common("en")
+    _english()
+
+
 def script_of(word: str) -> str:
     return "LATIN" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
 
@@ -61,7 +67,7 @@ def is_like_a_name(word: str, language: str) -> bool:
 
 
 def _bands(language: str) -> Iterable[tuple[float, list[str]]]:
-    import wordfreq  # slow to import, and rarely needed
+    import wordfreq  # slow to import, and most commands do without
 
     bands = wordfreq.read_cBpack(wordfreq.available_languages("small")[language])
     return ((9 - hundredths / 100, words) for hundredths, words in enumerate(bands))

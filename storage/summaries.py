@@ -77,6 +77,12 @@ async def add_above(tx: Transaction, parts: Sequence[Summary]) -> None:
     await tx.execute("UPDATE summaries SET parent_id = ? WHERE id IN ?", parent_id, [part.id for part in parts])
 
 
+async def dissolve(tx: Transaction, roll_up: Summary, parent_id: SummaryId) -> None:
+    """Hands its parts to the summary above it."""
+    await tx.execute("UPDATE summaries SET parent_id = ? WHERE parent_id = ?", parent_id, roll_up.id)
+    await tx.execute("DELETE FROM summaries WHERE id = ?", roll_up.id)
+
+
 async def write(tx: Transaction, summary: Summary, text: str) -> bool:
     """False, with nothing stored, if a source has changed since `summary` was read."""
     sql = "SELECT 1 FROM summaries WHERE id = ? AND version = ? AND (text_id IS NULL OR stale = 1)"

@@ -192,7 +192,10 @@ def _unspaced(token: re.Match[str]) -> Iterator[Word]:
         for word, tag in rjieba.tag(run):
             frequency = max(frequency_of(word, "zh"), frequency_of(word, "ja"))
             span = (at, at := at + len(word))
-            if tag.startswith(("nr", "ns", "nt")) and frequency < NAME_WITHOUT_SPACES:
+            if len(word) == 1 and frequency < RARE and span[0] > token.start():
+                # A rare character that is part of no word is a given name, after its family name.
+                yield Word(_mark(token.string[at - 2 : at]), Trait.NAME, (at - 2, at))
+            elif tag.startswith(("nr", "ns", "nt")) and frequency < NAME_WITHOUT_SPACES:
                 # By pairs, since a name is often said without its family name.
                 pieces = [word] if frequency else map("".join, pairwise(word))
                 yield from (Word(_mark(piece), Trait.NAME, span) for piece in pieces if len(piece) > 1)

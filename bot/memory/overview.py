@@ -1,14 +1,15 @@
 """The overview: a session's highest summaries, and the choice of which to roll up when they no longer fit."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
 from bot.chat import Chat
 from bot.clock import days
 from bot.memory.quoting import block, quote
-from storage.records import Summary
+from storage.records import Summary, SummaryId
 
-MOST_PARTS = 8
+MOST_PARTS, MOST_PARTS_REWRITTEN = 8, 24
 _FEWEST_PARTS = 3
 _FRAME_TOKENS = 10
 _DATES_TOKENS = 20
@@ -42,6 +43,25 @@ def due_for_roll_up(chat: Chat, frontier: Sequence[Summary], share: int) -> list
             if is_low and len(run := list(group)) >= _FEWEST_PARTS:
                 return run[:MOST_PARTS]
     return older
+
+
+def needless_roll_ups(frontier: Sequence[Summary]) -> list[tuple[Summary, SummaryId]]:
+    """Of the unwritten roll-ups below another, those whose parts the one above can take over, each with that one.
+
+    An overview holds only a few summaries, so a long chat has many tiers. After an erasure, each would cost a call.
+    """
+    unwritten = {summary.id for summary in frontier if summary.text is None}
+    parts = Counter(summary.parent_id for summary in frontier)
+    heirs: dict[SummaryId, SummaryId] = {}
+    needless = []
+    for summary in sorted(frontier, key=lambda each: -each.tier):
+        if summary.tier and summary.id in unwritten and summary.parent_id and summary.parent_id in unwritten:
+            heir = heirs.get(summary.parent_id, summary.parent_id)
+            if parts[heir] + parts[summary.id] - 1 <= MOST_PARTS_REWRITTEN:
+                parts[heir] += parts[summary.id] - 1
+                heirs[summary.id] = heir
+                needless.append((summary, heir))
+    return needless
 
 
 def _line(chat: Chat, summary: Summary, share: int) -> str:

@@ -12,7 +12,7 @@ from bot.memory.budget import shares, usual_budget
 from bot.memory.digest import SCHEMA, ProposedFact, episode_request, read_digest, roll_up_request
 from bot.memory.facts import standing
 from bot.memory.learning import is_minable, learn
-from bot.memory.overview import due_for_roll_up
+from bot.memory.overview import due_for_roll_up, needless_roll_ups
 from bot.memory.prompt import GUIDANCE
 from bot.memory.window import talk
 from storage import messages, people, sessions, summaries
@@ -57,6 +57,11 @@ def overview_share(chat: Chat) -> int:
 async def _next_summary(chat: Chat, attempts: int) -> Summary | None:
     db = chat.core.db
     frontier = await summaries.frontier(db, chat.session.id)
+    if needless_roll_ups(frontier):
+        async with db.transaction() as tx:
+            for roll_up, heir_id in needless_roll_ups(await summaries.frontier(tx, chat.session.id)):
+                await summaries.dissolve(tx, roll_up, heir_id)
+            frontier = await summaries.frontier(tx, chat.session.id)
     if chat.strategy.summaries and due_for_roll_up(chat, frontier, overview_share(chat)):
         async with db.transaction() as tx:
             frontier = await summaries.frontier(tx, chat.session.id)

@@ -141,7 +141,7 @@ async def test_summaries_use_the_summary_model_and_ask_for_the_chats_language(st
     assert "in the language of the messages" in prompt_text(request)
 
 
-async def test_an_erasure_rebuilds_one_path_through_the_tiers(start, model):
+async def test_an_erasure_rebuilds_one_path_through_the_tiers_in_one_call(start, model):
     model.on_background = lambda request: digest(f"{'Many' if is_roll_up(request) else 'Some'} things. " * 12)
     bot = await start(memory={"strategy": "summary_buffer", "budget_tokens": 1200})
     for number in range(45):
@@ -154,7 +154,9 @@ async def test_an_erasure_rebuilds_one_path_through_the_tiers(start, model):
     await bot.forget("note3")
     await bot.settle()
     assert depth >= 2
-    assert 1 <= len(model.background) - before <= depth
+    assert len(model.background) - before == 1  # its episode is empty, and the tiers above are merged
+    orphans = "SELECT COUNT(*) FROM summaries WHERE tier = 0 AND parent_id IS NULL"
+    assert await bot.db.value("SELECT COUNT(*) FROM summaries WHERE tier = 0") - await bot.db.value(orphans) > 35
     assert await bot.db.value("SELECT COUNT(*) FROM summaries WHERE text_id IS NULL") == 0
 
 

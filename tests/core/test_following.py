@@ -21,7 +21,8 @@ async def test_s20_an_edit_replaces_the_text_and_what_was_made_from_it(bot, mode
     await bot.edit(said, "my favourite snack is cashews")
     assert "walnut" not in await bot.everything_stored()
     await bot.settle()
-    assert await bot.stored() == await bot.stored("summaries") == ["my favourite snack is cashews"]
+    assert await bot.stored() == ["my favourite snack is cashews", "[…]"]
+    assert await bot.stored("summaries") == ["my favourite snack is cashews | […]"]
     assert await bot.stored("facts") == ["Ines's favourite snack is cashews"]
     assert "cashews" in (await bot.say("/recall cashews", where=GROUP)).text
     assert "found nothing" in (await bot.say("/recall walnuts", where=GROUP)).text

@@ -28,11 +28,14 @@ async def test_meaning_finds_what_words_cannot_and_the_floor_holds(store):
     assert (await store.find("sourdough", around=False))[0] == BAKING[17]
 
 
-async def test_an_echo_in_other_words_is_found(store):
-    await store.start(model=MODEL)
-    erased = await store.say("I'm getting divorced", "我买了一把二胡")
-    echo, *others = await store.say("I'm sorry your marriage is ending.", "Noted.", "明天会下雨", by=None)
-    assert await store.recall.similar(erased, [reply.id for reply in (echo, *others)]) == {echo.id}
+async def test_an_echo_in_other_words_is_cut(start, model):
+    bot = await start(embeddings={"model": MODEL})
+    model.script("Noted.", "I'm sorry that your marriage is ending. The night train leaves at dusk. 明天下午会下大雨。")
+    await bot.say("My wife and I are getting divorced")
+    await bot.say("when does the night train leave?")
+    await bot.settle()
+    await bot.forget("divorced")
+    assert (await bot.stored())[1:] == ["[…] The night train leaves at dusk. 明天下午会下大雨。"]
 
 
 async def test_recall_on_a_shared_chat_does_not_drop(shared, tmp_path):

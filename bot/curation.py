@@ -11,10 +11,11 @@ from bot import work
 from bot.chat import Chat
 from bot.core import Core
 from bot.erasure import Selection, erase
+from bot.erasure.plan import summaries_over
 from bot.errors import RefusedError, check_length
 from bot.inflight import Holdings
 from bot.language import _
-from bot.memory import digest
+from bot.memory.digest import MOST_FACT_CHARS
 from bot.memory.facts import Standing
 from bot.memory.overruled import Statements
 from bot.recall import terms
@@ -36,7 +37,6 @@ from storage.records import (
     SummaryId,
 )
 
-MOST_FACT_CHARS = digest.MOST_FACT_CHARS
 MOST_CORRECTION_CHARS = 1000
 PINNED_IMPORTANCE = 5
 
@@ -93,12 +93,11 @@ async def correct_summary(core: Core, author: Account, episode: Summary, text: s
 
 async def withhold_summaries(tx: Transaction, core: Core, changed: Iterable[Message]) -> set[SummaryId]:
     """Drops the text of the summaries over these messages, and asks for it to be written again."""
-    over = {s for m in changed for s in await summaries.overlapping(tx, m.session_id, m.position, m.position)}
-    summary_ids = {summary.id for summary in over}
-    await summaries.unwrite(tx, summary_ids)
-    for session_id in {summary.session_id for summary in over}:
+    over = await summaries_over(tx, [(message.session_id, message.position) for message in changed])
+    await summaries.unwrite(tx, over)
+    for session_id in set(over.values()):
         await jobs.request(tx, work.SUMMARISE, session_id, core.clock.now())
-    return summary_ids
+    return set(over)
 
 
 async def rebuild_summaries(core: Core, session_id: SessionId) -> int:

@@ -9,10 +9,10 @@ from bot.chat import Chat
 from bot.commands.dispatch import parse
 from bot.commands.table import COMMANDS
 from bot.core import Core
-from bot.curation import MOST_FACT_CHARS
 from bot.erasure import Selection, erase, revise, wipe
 from bot.inflight import Holdings
 from bot.intake import account_key
+from bot.memory.digest import MOST_FACT_CHARS
 from bot.platform import Attachment, Incoming
 from bot.turn import left_overs
 from bot.turn.pieces import Pieces, carried_by

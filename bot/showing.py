@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.chat import Chat
 from bot.clock import day, days, minute
-from bot.curation import MOST_FACT_CHARS
 from bot.language import _
+from bot.memory.digest import MOST_FACT_CHARS
 from bot.phrases import excerpt, listed, speaker
 from bot.platform import Button
 from storage import sessions, summaries

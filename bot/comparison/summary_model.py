@@ -8,11 +8,10 @@ from textwrap import shorten
 from typing import Any
 
 from bot.core import Core
-from bot.curation import MOST_FACT_CHARS
 from bot.llm import ChatMessage, Completion, Model, Usage
 from bot.llm.slots import Slots
 from bot.memory.budget import MESSAGE_OVERHEAD_TOKENS
-from bot.memory.digest import MOST_FACTS
+from bot.memory.digest import MOST_FACT_CHARS, MOST_FACTS
 from bot.memory.quoting import BOT_LABEL
 from bot.tokens import Tokenizer
 

@@ -4,7 +4,7 @@ from bot.chat import Chat
 from bot.clock import DAY_SECONDS
 from bot.core import Core
 from bot.erasure.operation import erase
-from bot.erasure.plan import Selection, wipe
+from bot.erasure.plan import Selection, pages, wipe
 from storage import erasure, people, sessions, spaces
 from storage.records import MessageId, SpaceId
 
@@ -22,9 +22,8 @@ async def erase_expired(core: Core) -> None:
     for account in await people.with_retention(db):
         before = now - (account.retention_days or 0) * DAY_SECONDS
         expired.update(await erasure.expired_by(db, before, account_id=account.id))
-    ordered = sorted(expired)
-    for start in range(0, len(ordered), _BATCH):
-        await erase(core, selection=Selection(set(ordered[start : start + _BATCH]), expired=True))
+    for page in pages(sorted(expired), _BATCH):
+        await erase(core, selection=Selection(set(page), expired=True))
 
 
 async def erase_if_still_removed(core: Core, space_id: SpaceId) -> float | None:

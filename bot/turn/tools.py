@@ -13,10 +13,11 @@ from bot import reminders
 from bot.asker import Asker
 from bot.chat import Chat
 from bot.clock import minute
-from bot.curation import MOST_FACT_CHARS, PINNED_IMPORTANCE
+from bot.curation import PINNED_IMPORTANCE
 from bot.erasure import proposals
 from bot.errors import RefusedError
 from bot.llm import ToolCall
+from bot.memory.digest import MOST_FACT_CHARS
 from bot.memory.learning import is_sensitive, supporting
 from bot.memory.prompt import UNSTORED, Prompt, Question, add_found
 from bot.platform import Reply

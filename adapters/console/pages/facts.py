@@ -8,6 +8,7 @@ from adapters.console.request import OperatorRequest
 from bot import curation
 from bot.chat import Chat
 from bot.errors import RefusedError
+from bot.memory.digest import MOST_FACT_CHARS
 from bot.memory.facts import Standing, standing
 from storage import browsing, facts, messages, people
 from storage.records import AccountId, Fact, FactId
@@ -34,7 +35,7 @@ async def show(request: OperatorRequest, problem: str = "") -> web.Response:
         now=request.core.clock.now(),
         sources=request.places.showable(await messages.by_ids(request.core.db, fact.message_ids)),
         draft=request.form.get("text", fact.claim.text),
-        most_chars=curation.MOST_FACT_CHARS,
+        most_chars=MOST_FACT_CHARS,
     )
 
 
@@ -43,7 +44,7 @@ async def correct(request: OperatorRequest) -> web.Response:
     owner = await people.get(request.core.db, fact.account_id)
     chat = Chat(request.core, view.session, owner)
     try:
-        text = request.text("text", curation.MOST_FACT_CHARS)
+        text = request.text("text", MOST_FACT_CHARS)
         if _has_expired(request, fact):  # a correction has no last day, and would bring it back for good
             raise RefusedError("This fact has expired, so it cannot be corrected. You can still forget it.")
         if not chat.records:
